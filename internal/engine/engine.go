@@ -1,0 +1,41 @@
+// Package engine says what qtrace needs from a database engine: a run sequence
+// that drives a recorder around one statement, and a profile of its functions.
+package engine
+
+import "context"
+
+// Server is a database server on which statements can be traced.
+type Server interface {
+	// Run carries out the request, recording the statement with recorder.
+	//
+	// The outcome is nil if the recorder never started. Otherwise there is a
+	// recording to save, whatever the error: a *ServerError if the statement
+	// failed, or one that wraps the context's if it was cancelled.
+	Run(ctx context.Context, request Request, recorder Recorder) (*Outcome, error)
+	// Profile describes the server's functions.
+	Profile() Profile
+}
+
+// Recorder records one process. A run calls each method at most once, in this
+// order, and always follows a successful Start with Stop.
+type Recorder interface {
+	// Prepare does the slow work, and records nothing yet.
+	Prepare(ctx context.Context, pid int) error
+	Start() error
+	Stop() error
+}
+
+// Step is a stage of a run, worded for a progress display.
+type Step string
+
+// The steps, in order. A run leaves out those that do not apply.
+const (
+	StepStartServer Step = "starting a scratch server"
+	StepSetup       Step = "running the setup script"
+	StepConnect     Step = "connecting"
+	StepPrepare     Step = "preparing the recorder"
+	StepBefore      Step = "running the before script"
+	StepWarmUp      Step = "warming up"
+	StepRecord      Step = "recording"
+	StepRollBack    Step = "rolling back"
+)

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// PlanKind chooses how a statement with parameters is planned.
+type PlanKind string
+
+// The kinds of plan.
+const (
+	PlanDefault PlanKind = ""        // the server chooses
+	PlanGeneric PlanKind = "generic" // made without the parameters' values
+	PlanCustom  PlanKind = "custom"  // made for these values
+)
+
+// Setting is a server setting for the traced connection.
+type Setting struct {
+	Name, Value string
+}
+
+// Request says what to run, and how.
+type Request struct {
+	// Statement is one statement or a batch.
+	Statement string
+	// Params are bound to the statement's placeholders, as text.
+	Params []string
+	Plan   PlanKind
+
+	// Settings, Role and then the Before script prepare the connection, untraced.
+	Settings []Setting
+	Role     string
+	Before   string
+
+	// Commit keeps the traced run's changes. Otherwise they are rolled back.
+	Commit bool
+	// NoWarmUp skips the untraced first run.
+	NoWarmUp bool
+	// Timeout bounds each of the Before script, the warm-up and the traced run,
+	// and LockTimeout each wait for a lock in them. Zero sets no limit.
+	Timeout, LockTimeout time.Duration
+
+	// Progress, if not nil, is told of each step as it begins.
+	Progress func(Step)
+	// Warn, if not nil, is told what the user should know before it happens.
+	Warn func(string)
+}
+
+// Validate reports the first thing wrong with the request on any engine.
+func (r Request) Validate() error {
+	switch {
+	case r.Plan != PlanDefault && r.Plan != PlanGeneric && r.Plan != PlanCustom:
+		return fmt.Errorf("there is no plan kind %q; use generic or custom", r.Plan)
+	case r.Timeout < 0 || r.LockTimeout < 0:
+		return errors.New("a timeout is negative; give a duration such as 30s, or 0 for no limit")
+	}
+	texts := [][2]string{{"the statement", r.Statement}, {"the before script", r.Before}, {"the role", r.Role}}
+	for i, param := range r.Params {
+		texts = append(texts, [2]string{fmt.Sprintf("parameter %d", i+1), param})
+	}
+	for _, setting := range r.Settings {
+		if setting.Name == "" {
+			return errors.New("a setting has no name; write it as NAME=VALUE")
+		}
+		texts = append(texts, [2]string{fmt.Sprintf("setting %q", setting.Name), setting.Name + "=" + setting.Value})
+	}
+	for _, text := range texts {
+		if !utf8.ValidString(text[1]) || strings.ContainsRune(text[1], 0) {
+			return fmt.Errorf("%s is not text; give it as UTF-8 without zero bytes", text[0])
+		}
+	}
+	return nil
+}

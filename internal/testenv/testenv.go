@@ -1,0 +1,63 @@
+// Package testenv gives tests the real programs that they run against. A
+// missing one skips the test with a notice, but fails it when CI=true.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/qtrace/qtrace/internal/engine/postgres/pgbin"
+)
+
+// Server is an installation of PostgreSQL.
+type Server struct {
+	Name   string // such as "pg15"; fit for a subtest
+	BinDir string
+}
+
+// Postgres returns the installations whose bin folders QTRACE_TEST_PG lists,
+// or without that variable all that are found.
+func Postgres(t testing.TB) []Server {
+	t.Helper()
+	dirs := filepath.SplitList(os.Getenv("QTRACE_TEST_PG"))
+	if len(dirs) == 0 {
+		dirs = pgbin.Installed()
+	}
+	if len(dirs) == 0 {
+		Missing(t, "PostgreSQL")
+	}
+	var servers []Server
+	for _, dir := range dirs {
+		// It prints "postgres (PostgreSQL) 15.18", and perhaps the packager's name.
+		out, err := exec.Command(filepath.Join(dir, "postgres"), "--version").Output()
+		words := strings.Fields(string(out))
+		if err != nil || len(words) < 3 {
+			t.Fatalf("no working PostgreSQL in %s (%v); check QTRACE_TEST_PG", dir, err)
+		}
+		major, _, _ := strings.Cut(words[2], ".")
+		servers = append(servers, Server{Name: "pg" + major, BinDir: dir})
+	}
+	return servers
+}
+
+// Tool returns the path of the named program.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, name)
+	}
+	return path
+}
+
+// Missing ends a test that cannot run without what.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is missing, and CI may not skip tests", what)
+	}
+	t.Skipf("%s is missing; make test installs what it can", what)
+}
