@@ -25,6 +25,9 @@ type Program struct {
 	// CodePointers are the addresses in executable segments that the program's
 	// data or headers point to, ascending and without repeats.
 	CodePointers []uint64
+	// LandingPads are the addresses where the unwinder resumes a function, to
+	// catch an exception or to clean up, ascending and without repeats.
+	LandingPads []uint64
 }
 
 // Segment is a loaded part of the file.

@@ -1,0 +1,50 @@
+// Package elfload reads an x86-64 ELF executable or library into a
+// program.Program. The file may be damaged or hostile: every offset is checked.
+package elfload
+
+import (
+	"debug/elf"
+	"slices"
+
+	"github.com/qtrace/qtrace/internal/record/program"
+)
+
+// Load reads all that the translator needs. The result's segments share data.
+func Load(data []byte) (*program.Program, error) {
+	f, err := open(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{f.readSymbols, f.readRelocations, f.readRanges} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	f.addCodePointer(f.header.Entry)
+	f.addCodePointer(f.dynamic[elf.DT_INIT])
+	f.addCodePointer(f.dynamic[elf.DT_FINI])
+	if f.Fixed {
+		f.scanDataForPointers()
+	}
+	f.CodePointers = ascending(f.CodePointers)
+	f.LandingPads = ascending(f.LandingPads)
+	return f.Program, nil
+}
+
+// LoadSymbols reads only Segments, Symbols, BuildID and Fixed, which is enough
+// to name an address. The result's segments share data.
+func LoadSymbols(data []byte) (*program.Program, error) {
+	f, err := open(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.readSymbols(); err != nil {
+		return nil, err
+	}
+	return f.Program, nil
+}
+
+func ascending(addresses []uint64) []uint64 {
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
