@@ -1,0 +1,204 @@
+// Package calltree answers questions about call paths from the aggregate that a
+// trace saves, without reading its calls. Nothing here recurses, since a stack
+// may be deeper than ours should grow.
+package calltree
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// Cost is what some calls took, callees included.
+type Cost struct {
+	Instructions uint64
+	// Time is the wall clock under recording.
+	Time time.Duration
+	// LibraryTime is the part of Time spent in unrecorded code, which holds
+	// every wait, less the recorder's own stalls. Instructions do not see it.
+	LibraryTime time.Duration
+}
+
+func (c *Cost) add(other Cost) {
+	c.Instructions += other.Instructions
+	c.Time += other.Time
+	c.LibraryTime += other.LibraryTime
+}
+
+// less returns what remains of c without a part of it.
+func (c Cost) less(part Cost) Cost {
+	return Cost{
+		Instructions: c.Instructions - min(c.Instructions, part.Instructions),
+		Time:         max(c.Time-part.Time, 0),
+		LibraryTime:  max(c.LibraryTime-part.LibraryTime, 0),
+	}
+}
+
+// Node totals the calls that reached one function by one path.
+type Node struct {
+	Function catalog.ID
+	Parent   int // -1 at the top
+	Depth    int // zero at the top
+	End      int // the index that follows this node's last descendant
+	Calls    uint64
+	Cost
+}
+
+// Tree is a forest of call paths, with threads merged. Each node is followed by
+// its descendants, and siblings come in falling order of instructions.
+type Tree struct {
+	Catalog *catalog.Catalog
+	Nodes   []Node
+}
+
+// Load returns the tree of a whole recording.
+func Load(r *trace.Reader) (*Tree, error) {
+	saved, err := r.Tree()
+	if err != nil {
+		return nil, err
+	}
+	functions := catalog.New(r.Modules(), r.Functions())
+	libraryTime := libraryTimes(saved, functions)
+	b := newBuilder(functions, len(saved))
+	merged := make([]int, len(saved))
+	for i, n := range saved {
+		parent := -1
+		if n.Parent >= 0 {
+			parent = merged[n.Parent]
+		}
+		merged[i] = b.add(parent, functions.ID(n.Function), n.Calls, Cost{n.Instructions, n.Time, libraryTime[i]})
+	}
+	return b.finish(), nil
+}
+
+// libraryTimes returns each node's Cost.LibraryTime. Callbacks from a library
+// into recorded code are not part of it.
+func libraryTimes(saved []trace.Node, functions *catalog.Catalog) []time.Duration {
+	inLibraries := make([]time.Duration, len(saved))
+	inCallees := make([]time.Duration, len(saved))
+	for i, n := range slices.Backward(saved) {
+		running := n.Time - n.Stalled
+		if functions.Functions[functions.ID(n.Function)].Library {
+			inLibraries[i] += max(running-inCallees[i], 0)
+		}
+		if n.Parent >= 0 {
+			inLibraries[n.Parent] += inLibraries[i]
+			inCallees[n.Parent] += running
+		}
+	}
+	return inLibraries
+}
+
+// Function returns the function of node i.
+func (t *Tree) Function(i int) *catalog.Function { return &t.Catalog.Functions[t.Nodes[i].Function] }
+
+// Total returns the cost of the whole tree.
+func (t *Tree) Total() Cost {
+	var total Cost
+	for i := 0; i < len(t.Nodes); i = t.Nodes[i].End {
+		total.add(t.Nodes[i].Cost)
+	}
+	return total
+}
+
+// CallsOf counts the calls of the functions with a name.
+func (t *Tree) CallsOf(name string) uint64 {
+	var calls uint64
+	for i, n := range t.Nodes {
+		if t.Function(i).Name == name {
+			calls += n.Calls
+		}
+	}
+	return calls
+}
+
+// Crop returns the outermost calls of the named functions, with their callees.
+// If there are none, it returns t and false.
+func (t *Tree) Crop(names []string) (*Tree, bool) {
+	b := newBuilder(t.Catalog, len(t.Nodes))
+	copied := make([]int, len(t.Nodes))
+	end := 0 // of the subtree being copied
+	for i, n := range t.Nodes {
+		switch {
+		case i < end:
+			copied[i] = b.add(copied[n.Parent], n.Function, n.Calls, n.Cost)
+		case slices.Contains(names, t.Function(i).Name):
+			copied[i] = b.add(-1, n.Function, n.Calls, n.Cost)
+			end = n.End
+		}
+	}
+	if end == 0 {
+		return t, false
+	}
+	return b.finish(), true
+}
+
+// builder merges paths into a tree.
+type builder struct {
+	catalog *catalog.Catalog
+	nodes   []Node // parents come before their children
+	index   map[edge]int
+}
+
+type edge struct {
+	parent   int32
+	function catalog.ID
+}
+
+func newBuilder(functions *catalog.Catalog, size int) *builder {
+	return &builder{catalog: functions, nodes: make([]Node, 0, size), index: make(map[edge]int, size)}
+}
+
+// add adds to parent's child for function, making it if need be, and returns it.
+func (b *builder) add(parent int, function catalog.ID, calls uint64, cost Cost) int {
+	key := edge{int32(parent), function}
+	i, seen := b.index[key]
+	if !seen {
+		i = len(b.nodes)
+		b.index[key] = i
+		b.nodes = append(b.nodes, Node{Function: function, Parent: parent})
+	}
+	b.nodes[i].Calls += calls
+	b.nodes[i].add(cost)
+	return i
+}
+
+// finish puts the nodes in a Tree's order.
+func (b *builder) finish() *Tree {
+	size := make([]int, len(b.nodes))
+	order := make([]int, len(b.nodes))
+	for i, n := range slices.Backward(b.nodes) {
+		order[i] = i
+		size[i]++
+		if n.Parent >= 0 {
+			size[n.Parent] += size[i]
+		}
+	}
+	// Sorting by parent first groups siblings, and places each parent before
+	// its children are reached.
+	slices.SortFunc(order, func(i, j int) int {
+		x, y := &b.nodes[i], &b.nodes[j]
+		return cmp.Or(cmp.Compare(x.Parent, y.Parent), cmp.Compare(y.Instructions, x.Instructions),
+			cmp.Compare(y.Time, x.Time), cmp.Compare(i, j))
+	})
+	nodes := make([]Node, len(b.nodes))
+	position := make([]int, len(b.nodes))
+	parent, next := -1, 0
+	for _, i := range order {
+		n := b.nodes[i]
+		if n.Parent != parent {
+			parent, next = n.Parent, position[n.Parent]+1
+		}
+		if parent >= 0 {
+			n.Parent = position[parent]
+			n.Depth = nodes[n.Parent].Depth + 1
+		}
+		n.End = next + size[i]
+		nodes[next], position[i] = n, next
+		next = n.End
+	}
+	return &Tree{Catalog: b.catalog, Nodes: nodes}
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qtrace/qtrace/internal/analysis/calls"
+	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/cli/view"
+	"github.com/qtrace/qtrace/trace"
+)
+
+func newCalls() *cobra.Command {
+	var (
+		list listing
+		id   uint64
+		at   instantFlag
+	)
+	command := &cobra.Command{
+		Use:   "calls TRACE (NAME | --id ID | --at TIME)",
+		Short: "List a function's calls with their arguments and results, or show one call",
+		Example: `  qtrace calls q.qtrace heap_getnextslot
+  qtrace calls q.qtrace palloc --json | jq -r '.[].args[0]'
+  qtrace calls q.qtrace --id 1234
+  qtrace calls q.qtrace --at 12.5ms`,
+	}
+	flags := command.Flags()
+	list.register(command, 30)
+	flags.Uint64Var(&id, "id", 0, "show the call with this `ID`, and its stack")
+	flags.Var(&at, "at", "show the call running at this `TIME` (12.5ms, or nanoseconds), and its stack")
+
+	command.Args = func(command *cobra.Command, args []string) error {
+		switch byID, byTime := flags.Changed("id"), flags.Changed("at"); {
+		case !byID && !byTime:
+			return arguments("TRACE", "NAME")(command, args)
+		case byID && byTime || len(args) > 1:
+			return errors.New("give only one of NAME, --id and --at")
+		}
+		return arguments("TRACE")(command, args)
+	}
+	command.RunE = reading(func(page *view.Page, r *trace.Reader, args []string) error {
+		if len(args) > 1 {
+			return listCalls(page, r, args[1], &list)
+		}
+		found, err := findCalls(r, flags.Changed("id"), trace.CallID(id), time.Duration(at.durationFlag))
+		if err != nil {
+			return err
+		}
+		if list.json {
+			return page.CallsJSON(r, calls.Each(found), list.rows())
+		}
+		return page.Stacks(r, found, list.rows())
+	})
+	return command
+}
+
+func listCalls(page *view.Page, r *trace.Reader, name string, list *listing) error {
+	tree, err := calltree.Load(r)
+	if err != nil {
+		return err
+	}
+	entries, err := tree.Catalog.Entries(name)
+	if err != nil {
+		return err
+	}
+	matches := r.Calls(trace.Filter{Functions: entries})
+	if list.json {
+		return page.CallsJSON(r, matches, list.rows())
+	}
+	return page.Calls(r, matches, tree.CallsOf(name), list.rows())
+}
+
+func findCalls(r *trace.Reader, byID bool, id trace.CallID, at time.Duration) ([]trace.Call, error) {
+	if byID {
+		c, err := r.Call(id)
+		if errors.Is(err, trace.ErrNoCall) {
+			return nil, fmt.Errorf("this trace has no call %d; 'qtrace calls TRACE NAME' lists ids", id)
+		}
+		return []trace.Call{c}, err
+	}
+	found, err := calls.At(r, at)
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("no call was running at %v; give a time within the recording's %v", at, r.Totals().Duration)
+	}
+	return found, err
+}

@@ -1,0 +1,101 @@
+// Package cli is the command line: a file for each command, which takes flags
+// in and hands what the other packages find to a view.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qtrace/qtrace/internal/cli/text"
+	"github.com/qtrace/qtrace/internal/cli/view"
+	"github.com/qtrace/qtrace/internal/engine"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Main runs the command in os.Args and returns the exit status.
+func Main() int {
+	survivePipes()
+	command, err := newRoot().ExecuteC()
+	var failed failure
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &failed):
+		printError(failed.error)
+		return exitFailure
+	default:
+		printError(fmt.Errorf("%w; see '%s --help'", err, command.CommandPath()))
+		return exitUsage
+	}
+}
+
+func newRoot() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "qtrace",
+		Short: "Record every function call that a PostgreSQL query makes, and read the recording",
+		Example: `  qtrace demo
+  qtrace run --dsn "dbname=shop" -c "select count(*) from orders" -o count.qtrace
+  qtrace tree count.qtrace`,
+		Args:                       unknownCommand,
+		RunE:                       func(root *cobra.Command, _ []string) error { return root.Help() },
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		SuggestionsMinimumDistance: 2,
+		CompletionOptions:          cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(newDemo(), newRun(), newReport(), newFunctions(), newTree(), newCalls(), newCheck())
+	return root
+}
+
+func unknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("there is no command %q (did you mean %s?)", args[0], strings.Join(near, " or "))
+	}
+	return fmt.Errorf("there is no command %q", args[0])
+}
+
+// failure is an error of a command that was used correctly. All others, cobra's
+// among them, are wrong usage.
+type failure struct{ error }
+
+// action adapts a command's work to cobra. Usage is checked before it, in Args.
+func action(work func(page *view.Page, args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		page := view.NewPage(os.Stdout)
+		err := work(page, args)
+		if unwritten := page.Flush(); err == nil && unwritten != nil && !isClosedPipe(unwritten) {
+			err = fmt.Errorf("%w; send the output somewhere that can take it", unwritten)
+		}
+		if err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+// printError writes one line, and then the rest of a server's message.
+func printError(err error) {
+	fmt.Fprintln(os.Stderr, text.ScreenOf(os.Stderr).Paint(text.Red, "qtrace:"), text.Safe(err.Error()))
+	var refusal *engine.ServerError
+	if errors.As(err, &refusal) {
+		for _, line := range text.Lines(strings.TrimPrefix(refusal.String(), refusal.Error())) {
+			fmt.Fprintln(os.Stderr, line)
+		}
+	}
+}
+
+func warn(message string) {
+	fmt.Fprintln(os.Stderr, text.ScreenOf(os.Stderr).Paint(text.Yellow, "qtrace: warning:"), text.Safe(message))
+}

@@ -1,0 +1,192 @@
+package view
+
+import (
+	"encoding/hex"
+	"fmt"
+	"iter"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/calls"
+	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/internal/cli/text"
+	"github.com/qtrace/qtrace/trace"
+)
+
+const callsLegend = "Times are the wall clock since recording began; ~ is estimated between readings of it. " +
+	"_ is a register that the function never reads. {Braces} hold those that it is not known to read, " +
+	"which are often leftovers."
+
+var flagNames = []struct {
+	flag trace.Flags
+	name string
+}{
+	{trace.External, "external"},
+	{trace.TailCall, "tail_call"},
+	{trace.Signal, "signal"},
+	{trace.StartedBefore, "started_before"},
+	{trace.Unwound, "unwound"},
+	{trace.Unfinished, "unfinished"},
+	{trace.ReturnUnseen, "return_unseen"},
+}
+
+// Calls writes the first limit calls of a list, or all for zero, as they come.
+// total is the length of the list.
+func (p *Page) Calls(r *trace.Reader, list iter.Seq2[*trace.Call, error], total uint64, limit int) error {
+	table := p.newCallTable(r)
+	var shown uint64
+	for c, err := range list {
+		if err != nil {
+			table.Flush()
+			return err
+		}
+		table.add(c)
+		if shown++; shown == uint64(limit) || !p.working() {
+			break
+		}
+	}
+	table.Flush()
+	p.leftOut(total-min(shown, total), "call", raiseLimit)
+	p.line("")
+	p.footnote(callsLegend)
+	return nil
+}
+
+// Stacks writes each call below its nearest limit callers, or all for zero.
+func (p *Page) Stacks(r *trace.Reader, innermost []trace.Call, limit int) error {
+	for _, c := range innermost {
+		stack, err := calls.Stack(r, &c, limit)
+		if err != nil {
+			return err
+		}
+		p.line(p.screen.Paint(text.Bold, fmt.Sprintf("Call %d, below its callers", c.ID)))
+		p.leftOut(uint64(max(c.Depth-len(stack), 0)), "caller", raiseLimit)
+		table := p.newCallTable(r)
+		for _, frame := range append(stack, c) {
+			table.add(&frame)
+		}
+		table.Flush()
+		p.line("")
+	}
+	p.footnote(callsLegend)
+	return nil
+}
+
+type callTable struct {
+	*text.Table
+	page       *Page
+	entries    []trace.Function
+	catalog    *catalog.Catalog
+	withThread bool
+}
+
+func (p *Page) newCallTable(r *trace.Reader) *callTable {
+	t := &callTable{page: p, entries: r.Functions(), withThread: len(r.Threads()) > 1}
+	t.catalog = catalog.New(r.Modules(), t.entries)
+	columns := []text.Column{
+		text.Right("Thread"), text.Right("ID"), text.Right("Start"), text.Right("Duration"),
+		text.Right("Instructions"), text.Left("Call"),
+	}
+	if !t.withThread {
+		columns = columns[1:]
+	}
+	t.Table = p.table(columns...)
+	return t
+}
+
+func (t *callTable) add(c *trace.Call) {
+	estimated := ""
+	if c.TimeEstimated {
+		estimated = "~"
+	}
+	cells := []string{
+		fmt.Sprint(c.Thread), fmt.Sprint(c.ID),
+		// Ids and start times are written so that --id and --at take them back.
+		fmt.Sprintf("%s%d.%06dms", estimated, c.Start/time.Millisecond, c.Start%time.Millisecond),
+		estimated + text.Duration(c.End-c.Start), text.Count(c.EndInstructions - c.StartInstructions), t.describe(c),
+	}
+	if !t.withThread {
+		cells = cells[1:]
+	}
+	t.Row(cells...)
+}
+
+// describe writes a call as name(arguments) → result, then its values and flags.
+func (t *callTable) describe(c *trace.Call) string {
+	f := &t.entries[c.Function]
+	parts := []string{t.page.label(&t.catalog.Functions[t.catalog.ID(c.Function)], nameWidth)}
+	if c.Flags&trace.StartedBefore == 0 {
+		parts[0] += "(" + t.arguments(c, f) + ")"
+	}
+	if c.Returned() {
+		parts = append(parts, fmt.Sprintf("→ %#x", c.Result))
+		if c.HasFloatResult {
+			parts = append(parts, t.page.faint("or "+floatText(c.FloatResult)))
+		}
+	}
+	for _, v := range c.Values {
+		if spec := f.Values[v.Spec]; spec.Kind != trace.StackArguments || v.Unreadable {
+			parts = append(parts, text.Safe(spec.Name)+"="+valueText(v, spec.Kind))
+		}
+	}
+	for _, known := range flagNames {
+		// The library's name already says that a call is external.
+		if c.Flags&known.flag&^trace.External != 0 {
+			parts = append(parts, t.page.faint("<"+known.name+">"))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+func (t *callTable) arguments(c *trace.Call, f *trace.Function) string {
+	var parts, doubtful []string
+	endDoubtful := func() {
+		if len(doubtful) > 0 {
+			parts = append(parts, t.page.faint("{"+strings.Join(doubtful, ", ")+"}"))
+			doubtful = nil
+		}
+	}
+	for _, arg := range calls.AppendIntegers(nil, c, f) {
+		switch {
+		case !arg.Captured:
+			endDoubtful()
+			parts = append(parts, "_")
+		case arg.Used:
+			endDoubtful()
+			parts = append(parts, fmt.Sprintf("%#x", arg.Value))
+		default:
+			doubtful = append(doubtful, fmt.Sprintf("%#x", arg.Value))
+		}
+	}
+	endDoubtful()
+	for i, arg := range calls.AppendFloats(nil, c, f) {
+		if arg.Captured && arg.Used {
+			parts = append(parts, fmt.Sprintf("f%d=%s", i, floatText(arg.Value)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func floatText(bits uint64) string {
+	return strconv.FormatFloat(math.Float64frombits(bits), 'g', -1, 64)
+}
+
+func valueText(v trace.Value, kind trace.ValueKind) string {
+	var s string
+	switch {
+	case v.Unreadable:
+		return "unreadable"
+	case kind == trace.Integer:
+		s = fmt.Sprintf("%#x", calls.Integer(v))
+	case kind == trace.Text:
+		s = strconv.Quote(string(v.Data))
+	default:
+		s = hex.EncodeToString(v.Data)
+	}
+	if v.Truncated {
+		s += "…"
+	}
+	return s
+}

@@ -1,0 +1,77 @@
+package view
+
+import (
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/cli/text"
+)
+
+// Functions writes a table of the top limit functions of a tree, or all for zero.
+func (p *Page) Functions(tree *calltree.Tree, limit int) {
+	all := tree.Functions()
+	shown, more := top(all, limit)
+	total := tree.Total()
+	table := p.table(text.Right("Self instr."), text.Right("%"), text.Right("Total instr."),
+		text.Right("~Self time"), text.Right("~Total time"), text.Right("Calls"), text.Left("Function"))
+	for _, f := range shown {
+		table.Row(text.Count(f.Self.Instructions), text.Percent(f.Self.Instructions, total.Instructions),
+			text.Count(f.Total.Instructions), text.Duration(f.Self.Time), text.Duration(f.Total.Time),
+			text.Count(f.Calls), p.label(f.Function, nameWidth))
+	}
+	table.Flush()
+	p.leftOut(more, "function", raiseLimit)
+	// Ranking by instructions puts every wait last, so those left out come back here.
+	p.libraries(all[len(shown):], total, "Time in libraries and waits, among those left out")
+	p.line("")
+	p.footnote(clocks)
+}
+
+// libraries lists the few library functions that took a noticeable share of the time.
+func (p *Page) libraries(functions []calltree.FunctionTotals, total calltree.Cost, title string) {
+	const most, leastPercent = 5, 1
+	libraries, _ := top(calltree.Libraries(functions), most)
+	for len(libraries) > 0 && libraries[len(libraries)-1].Self.LibraryTime <= total.Time/100*leastPercent {
+		libraries = libraries[:len(libraries)-1]
+	}
+	if len(libraries) == 0 {
+		return
+	}
+	p.heading(title)
+	table := p.table(text.Right("~Time"), text.Right("%"), text.Right("Calls"), text.Left("Function"))
+	for _, f := range libraries {
+		table.Row(text.Duration(f.Self.LibraryTime), text.Percent(f.Self.LibraryTime, total.Time),
+			text.Count(f.Calls), p.label(f.Function, nameWidth))
+	}
+	table.Flush()
+}
+
+type functionJSON struct {
+	Name             string        `json:"name"`
+	Module           string        `json:"module"`
+	Category         *string       `json:"category"`
+	Calls            uint64        `json:"calls"`
+	Total            time.Duration `json:"total_ns"`
+	Self             time.Duration `json:"self_ns"`
+	Instructions     uint64        `json:"instructions"`
+	SelfInstructions uint64        `json:"self_instructions"`
+}
+
+// FunctionsJSON is Functions as JSON.
+func (p *Page) FunctionsJSON(tree *calltree.Tree, limit int) error {
+	shown, _ := top(tree.Functions(), limit)
+	array := jsonArray{page: p}
+	for _, f := range shown {
+		row, err := text.JSON(functionJSON{
+			Name: f.Name, Module: f.Module, Category: orNull(f.Category), Calls: f.Calls,
+			Total: f.Total.Time, Self: f.Self.Time,
+			Instructions: f.Total.Instructions, SelfInstructions: f.Self.Instructions,
+		})
+		if err != nil {
+			return err
+		}
+		array.add(row)
+	}
+	array.end()
+	return nil
+}

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package run
+
+import (
+	"errors"
+	"os"
+)
+
+func createUnnamed(string) (*os.File, string) { return nil, "" }
+
+func linkUnnamed(_, _ string) error { return errors.ErrUnsupported }

@@ -1,0 +1,210 @@
+// Package run wires an engine, the recorder and a trace file together to trace one statement.
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/internal/engine/postgres"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// StepSave follows the engine's steps.
+const StepSave engine.Step = "saving the trace"
+
+// Options say what to trace, where, and where the trace goes.
+type Options struct {
+	// Request's Progress and Warn are replaced by the Observer.
+	Request engine.Request
+
+	// DSN names a running server. Nil starts a scratch cluster from the programs
+	// in BinDir, and runs the Setup script on it.
+	DSN           *string
+	BinDir, Setup string
+
+	// Output is a file to replace, or a folder in which to make up a name, or the
+	// null device. Empty is the current folder.
+	Output        string
+	MaxSize       int64
+	TimeEveryCall bool
+}
+
+// Demo returns the options that trace a sample query on sample data.
+func Demo() Options {
+	return Options{Request: engine.Request{Statement: postgres.DemoQuery}, Setup: postgres.DemoSetup}
+}
+
+// Counts says how many calls have been recorded, and how many of them saved.
+type Counts struct{ Recorded, Saved uint64 }
+
+// Observer follows a run.
+type Observer interface {
+	// Step says that a step begins. Unless it is nil, counts may be called from
+	// any goroutine until the next Step or Saved.
+	Step(step engine.Step, counts func() Counts)
+	Warn(message string)
+	// Saved presents the result, before a scratch cluster is removed.
+	Saved(Result) error
+}
+
+// Result is a run whose trace was saved.
+type Result struct {
+	Outcome *engine.Outcome
+	// Trace is open until Saved returns.
+	Trace *trace.Reader
+	// Path is empty if the trace went to the null device.
+	Path string
+	Size int64
+}
+
+// Trace runs the statement and saves its trace. Cancelling running ends the
+// statement and keeps what was recorded; cancelling saving keeps only what is
+// saved by then. If the statement fails or is cancelled once recording has
+// begun, the observer still gets a Result, and the error is returned afterwards.
+func Trace(running, saving context.Context, o Options, observer Observer) (err error) {
+	if err := recorderSupported(); err != nil {
+		return err
+	}
+	out, err := createOutput(o.Output, time.Now())
+	if err != nil {
+		return err
+	}
+	defer out.close()
+	c := newCapture(o, out, observer)
+
+	if o.DSN != nil {
+		server, err := postgres.NewServer(*o.DSN)
+		if err != nil {
+			return err
+		}
+		return c.run(running, saving, server)
+	}
+	cluster, err := postgres.StartCluster(running, postgres.ClusterOptions{
+		BinDir: o.BinDir, Setup: o.Setup, Launch: c.recorder.launch, Progress: c.step,
+	})
+	if err != nil {
+		return explainEarlyEnd(err)
+	}
+	defer func() {
+		if left := cluster.Close(); left != nil {
+			observer.Warn(left.Error())
+		}
+	}()
+	return c.run(running, saving, cluster)
+}
+
+func explainEarlyEnd(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted before recording began, so no trace was saved")
+	}
+	return err
+}
+
+// recorder is an engine.Recorder with the rest of its life around it.
+type recorder interface {
+	engine.Recorder
+	// launch starts a server in such a way that its processes may be recorded.
+	launch(server *exec.Cmd) error
+	configure(engine.Profile)
+	// counts may be called once Prepare has succeeded.
+	counts() Counts
+	// finish saves what is left and releases everything, however far the run got.
+	finish(context.Context) error
+}
+
+// capture is one recording on its way to a file.
+type capture struct {
+	request  engine.Request
+	out      *output
+	writer   *trace.Writer
+	recorder recorder
+	observer Observer
+}
+
+func newCapture(o Options, out *output, observer Observer) *capture {
+	c := &capture{request: o.Request, out: out, writer: trace.NewWriter(out), observer: observer}
+	c.recorder = newRecorder(c.writer, o, out.dir)
+	c.request.Progress, c.request.Warn = c.step, observer.Warn
+	return c
+}
+
+func (c *capture) step(step engine.Step) {
+	if step == engine.StepRecord || step == StepSave {
+		c.observer.Step(step, c.recorder.counts)
+	} else {
+		c.observer.Step(step, nil)
+	}
+}
+
+func (c *capture) run(running, saving context.Context, server engine.Server) error {
+	profile := server.Profile()
+	c.recorder.configure(profile)
+	// Written now as well, so that a file which loses its end still says what it is of.
+	about := trace.Context{
+		Started: time.Now(), Statement: c.request.Statement, Parameters: c.request.Params, Crop: profile.Crop,
+	}
+	c.writer.SetContext(about)
+
+	outcome, failed := server.Run(running, c.request, c.recorder)
+	if outcome == nil {
+		// Only to release what they hold: nothing was recorded.
+		_ = c.recorder.finish(saving)
+		_ = c.writer.Close()
+		return explainEarlyEnd(failed)
+	}
+	about = withOutcome(about, outcome)
+	if errors.Is(failed, context.Canceled) {
+		about.Notes = append(about.Notes, "The run was interrupted, so the statement may not have finished.")
+		failed = errors.New("interrupted; the trace holds what ran until then")
+	}
+	c.writer.SetContext(about)
+
+	c.step(StepSave)
+	if err := c.recorder.finish(saving); err != nil {
+		c.writer.Cut("the recorder failed: " + err.Error())
+		if failed == nil {
+			failed = err
+		}
+	}
+	path, err := c.save()
+	if err != nil {
+		if outcome.Committed {
+			return fmt.Errorf("the statement ran and was committed, but %w", err)
+		}
+		return err
+	}
+	if err := c.present(outcome, path); err != nil {
+		return err
+	}
+	return failed
+}
+
+func withOutcome(about trace.Context, outcome *engine.Outcome) trace.Context {
+	about.Engine, about.EngineVersion, about.Settings = outcome.Engine, outcome.Version, outcome.Settings
+	about.Rows, about.Native, about.Traced = outcome.Rows, outcome.Native, outcome.Traced
+	about.Committed, about.Notes = outcome.Committed, outcome.Notes
+	if outcome.Error != nil {
+		about.Error = outcome.Error.String()
+	}
+	return about
+}
+
+func (c *capture) save() (path string, err error) {
+	if err := c.writer.Close(); err != nil {
+		return "", c.out.explain(err)
+	}
+	return c.out.commit()
+}
+
+func (c *capture) present(outcome *engine.Outcome, path string) error {
+	r, err := trace.Open(c.out.contents)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return c.observer.Saved(Result{Outcome: outcome, Trace: r, Path: path, Size: c.writer.Size()})
+}
