@@ -1,0 +1,104 @@
+package trace
+
+import (
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+)
+
+// path is a chain of callers within one chunk. Calls on the same path tend to
+// have like arguments, so paths are the contexts for compression as well as the
+// chunk's share of the call tree.
+type path struct {
+	parent   int32
+	function FunctionID
+	args     uint8 // how many each call has
+	// How many calls have arguments, and how many a result.
+	argRows, resultRows int32
+}
+
+// paths finds the path of every event of a chunk. Path 0 is outside all calls,
+// and the opening stack's paths are 1, 2, 3...
+type paths struct {
+	list  []path
+	after []int32 // for each event, the path running once it has happened
+	table []int32 // open hashing of list, by parent and function; 0 is free
+	seed  uint64  // so that no file can be built to collide
+}
+
+// find needs a chunk whose events never end more calls than are open.
+func (p *paths) find(c *chunk, functions []Function) error {
+	if p.table == nil {
+		p.table, p.seed = make([]int32, 1<<12), rand.Uint64()
+	}
+	clear(p.table)
+	p.list = append(p.list[:0], path{})
+	p.after = resize(p.after, len(c.events))
+
+	var current int32
+	for _, f := range c.stack {
+		if current = p.add(current, f.function, functions); current == 0 {
+			return errUnknownFunction(f.function)
+		}
+	}
+	after := p.after
+	for i := range c.events {
+		switch e := &c.events[i]; e.op {
+		case opEnter:
+			f := FunctionID(e.operand)
+			child := *p.slot(current, f)
+			if child == 0 {
+				if child = p.add(current, f, functions); child == 0 {
+					return errUnknownFunction(f)
+				}
+			}
+			current = child
+			if e.flags&StartedBefore == 0 {
+				on := &p.list[current]
+				if on.argRows++; e.words != on.args {
+					return fmt.Errorf("a call of %q has %d arguments, not the %d of its Args", functions[f].Name, e.words, on.args)
+				}
+			}
+		case opReturn:
+			p.list[current].resultRows++
+			current = p.list[current].parent
+		case opLeave:
+			current = p.list[current].parent
+		}
+		after[i] = current
+	}
+	return nil
+}
+
+func errUnknownFunction(f FunctionID) error {
+	return fmt.Errorf("function %d is called but was never added", f)
+}
+
+// slot returns the place in the table that holds the path, or that would.
+func (p *paths) slot(parent int32, f FunctionID) *int32 {
+	for i := (uint64(parent)<<32 ^ uint64(f) ^ p.seed) * golden >> 40; ; i++ {
+		slot := &p.table[i&uint64(len(p.table)-1)]
+		if on := &p.list[*slot]; *slot == 0 || on.parent == parent && on.function == f {
+			return slot
+		}
+	}
+}
+
+// add returns the number of a new path, or 0 when there is no such function.
+func (p *paths) add(parent int32, f FunctionID, functions []Function) int32 {
+	if uint64(f) >= uint64(len(functions)) {
+		return 0
+	}
+	if 4*len(p.list) > len(p.table) {
+		p.table = make([]int32, 2*len(p.table))
+		for i := 1; i < len(p.list); i++ {
+			*p.slot(p.list[i].parent, p.list[i].function) = int32(i)
+		}
+	}
+	added := int32(len(p.list))
+	*p.slot(parent, f) = added
+	p.list = append(p.list, path{parent: parent, function: f, args: functions[f].Args.count()})
+	return added
+}
+
+func (r Registers) count() uint8 { return uint8(bits.OnesCount8(uint8(r))) }
