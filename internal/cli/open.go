@@ -11,6 +11,9 @@ import (
 	"github.com/qtrace/qtrace/trace"
 )
 
+// The losses that repeat what Reader.Cut says.
+const recordingCutLoss, fileCutLoss = "cut", "file_cut_off"
+
 // reading is action for a command whose first argument is a trace. It warns of
 // what the trace lacks, so that no view can leave that out.
 func reading(work func(page *view.Page, r *trace.Reader, args []string) error) func(*cobra.Command, []string) error {
@@ -41,7 +44,12 @@ func openTrace(path string) (*trace.Reader, error) {
 func warnOfLosses(r *trace.Reader) {
 	losses := r.Losses()
 	if reason := r.Cut(); reason != "" {
+		if losses[fileCutLoss] > 0 {
+			reason += "; copy it again in full, or record it again"
+		}
 		warn("this trace is cut short: " + reason)
+		delete(losses, recordingCutLoss)
+		delete(losses, fileCutLoss)
 	}
 	if len(losses) > 0 {
 		warn("this trace has losses: " + view.Losses(losses))

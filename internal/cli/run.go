@@ -81,7 +81,8 @@ func (f *runFlags) check(command *cobra.Command, args []string) error {
 	scripts := []string{f.file, f.setup, f.before}
 	switch {
 	case len(args) > 0:
-		return fmt.Errorf("unexpected argument %.80q; give SQL in quotes after -c, or a file after -f", args[0])
+		// Not quoted back: it may be part of a connection string, with its password.
+		return errors.New("run takes only flags; give SQL in quotes after -c, and a connection string in quotes after --dsn")
 	case given("command") == given("file"):
 		return errors.New("give either -c SQL or -f FILE")
 	case strings.TrimSpace(f.Request.Statement) == "" && f.file == "":

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,10 @@ import (
 	"github.com/qtrace/qtrace/internal/run"
 )
 
-const defaultMaxSize = 2e9
+const (
+	defaultMaxSize = 2e9
+	signalEcho     = 50 * time.Millisecond
+)
 
 // addTracingFlags adds the flags that demo and run share.
 func addTracingFlags(command *cobra.Command, o *run.Options) {
@@ -66,6 +70,11 @@ func (s *session) watchInterrupts() (first, second context.Context, stop func())
 				s.progress.Aside(func() { fmt.Fprintln(os.Stderr, "qtrace:", stage.message) })
 			case <-second.Done():
 				return
+			}
+			// A parent such as timeout passes on a signal that we also got ourselves.
+			time.Sleep(signalEcho)
+			for len(signals) > 0 {
+				<-signals
 			}
 		}
 	}()

@@ -68,11 +68,11 @@ func (p *Page) summary(r *trace.Reader) {
 		p.wrappedField(label, text.Red, line)
 	}
 	if context.Rows != nil {
-		rows := text.Count(*context.Rows)
+		fate := "rolled back"
 		if context.Committed {
-			rows += ", committed"
+			fate = "committed"
 		}
-		p.field("Rows", text.Plain, rows)
+		p.field("Rows", text.Plain, text.Count(*context.Rows)+" returned or changed; any changes were "+fate)
 	}
 	p.field("Calls", text.Plain, text.Count(totals.Calls)+" on "+text.Plural(len(r.Threads()), "thread"))
 	p.field("Instructions", text.Plain, text.Count(totals.Instructions))

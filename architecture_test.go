@@ -1,0 +1,88 @@
+package qtrace_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/qtrace/qtrace/"
+
+// mayImport lists, for each layer, the other layers that it may depend on. A
+// package belongs to the longest layer that its path starts with.
+var mayImport = map[string][]string{
+	"cmd/qtrace":               {"internal/cli"},
+	"trace":                    {},
+	"internal/signature":       {},
+	"internal/textfile":        {},
+	"internal/record":          {"trace", "internal/signature"},
+	"internal/engine":          {"trace", "internal/signature"},
+	"internal/engine/postgres": {"trace", "internal/signature", "internal/engine"},
+	"internal/analysis":        {"trace", "internal/engine"},
+	"internal/run":             {"trace", "internal/record", "internal/engine", "internal/engine/postgres"},
+	"internal/cli":             {"trace", "internal/analysis", "internal/engine", "internal/run", "internal/textfile"},
+	"internal/testenv":         {"internal/engine/postgres"},
+}
+
+func layerOf(pkg string) string {
+	layer := ""
+	for candidate := range mayImport {
+		if strings.HasPrefix(pkg+"/", candidate+"/") && len(candidate) > len(layer) {
+			layer = candidate
+		}
+	}
+	return layer
+}
+
+// Files are parsed rather than built, so that those of every platform count.
+func TestImportsFollowTheLayers(t *testing.T) {
+	seen := map[string]bool{}
+	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		switch name := entry.Name(); {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != "." && (name == "testdata" || name[0] == '.'):
+			return fs.SkipDir
+		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		layer := layerOf(filepath.ToSlash(filepath.Dir(path)))
+		if layer == "" {
+			t.Errorf("%s is in no layer; add one to mayImport", path)
+			return nil
+		}
+		seen[layer] = true
+		return checkImports(t, path, layer)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for layer := range mayImport {
+		if !seen[layer] {
+			t.Errorf("the layer %s has no code", layer)
+		}
+	}
+}
+
+func checkImports(t *testing.T, path, layer string) error {
+	file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+	if err != nil {
+		return err
+	}
+	for _, spec := range file.Imports {
+		imported, _ := strconv.Unquote(spec.Path.Value)
+		if imported == "C" {
+			t.Errorf("%s uses cgo", path)
+		}
+		pkg, ours := strings.CutPrefix(imported, module)
+		if target := layerOf(pkg); ours && target != layer && !slices.Contains(mayImport[layer], target) {
+			t.Errorf("%s imports %s, but %s may import only %v", path, pkg, layer, mayImport[layer])
+		}
+	}
+	return nil
+}
