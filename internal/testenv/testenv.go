@@ -32,7 +32,9 @@ func Postgres(t testing.TB) []Server {
 	var servers []Server
 	for _, dir := range dirs {
 		// It prints "postgres (PostgreSQL) 15.18", and perhaps the packager's name.
-		out, err := exec.Command(filepath.Join(dir, "postgres"), "--version").Output()
+		version := exec.Command(filepath.Join(dir, "postgres"), "--version")
+		version.Env = pgbin.Environ(dir)
+		out, err := version.Output()
 		words := strings.Fields(string(out))
 		if err != nil || len(words) < 3 {
 			t.Fatalf("no working PostgreSQL in %s (%v); check QTRACE_TEST_PG", dir, err)
