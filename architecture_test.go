@@ -27,6 +27,7 @@ var mayImport = map[string][]string{
 	"internal/run":             {"trace", "internal/record", "internal/engine", "internal/engine/postgres"},
 	"internal/cli":             {"trace", "internal/analysis", "internal/engine", "internal/run", "internal/textfile"},
 	"internal/testenv":         {"internal/engine/postgres"},
+	"scripts":                  {"internal/engine/postgres"},
 }
 
 func layerOf(pkg string) string {

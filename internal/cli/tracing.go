@@ -116,7 +116,9 @@ func (s *session) Saved(result run.Result) error {
 	if text.ScreenOf(os.Stderr).Columns > 0 {
 		fmt.Fprintln(os.Stderr)
 	}
-	s.page.Result(result.Outcome.Result)
+	if result.Outcome.Error == nil {
+		s.page.Result(result.Outcome.Result)
+	}
 	return s.page.Report(result.Trace, result.Path)
 }
 

@@ -64,7 +64,7 @@ func TestAFullDiskKeepsTheOldTrace(t *testing.T) {
 	must(t, os.WriteFile("out", []byte("old"), 0o600))
 	out, err := createOutput("out", noon)
 	must(t, err)
-	defer out.File.Close()
+	out.Close()
 	out.File, err = os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	must(t, err)
 
