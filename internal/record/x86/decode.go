@@ -49,7 +49,7 @@ const noRegister = 0xff
 
 // decoder holds the fields of one instruction.
 type decoder struct {
-	Inst
+	*Inst
 	at        uint8 // the next byte to read
 	prefixes  prefixSet
 	rex       byte // as written, or its low bits out of VEX or EVEX
@@ -69,7 +69,14 @@ type decoder struct {
 //
 // Kills never overlaps Reads. A call, jump or return reports its own operands,
 // RSP among them, and nothing of the code that it leads to.
-func Decode(code []byte) (Inst, error) {
+func Decode(code []byte) (in Inst, err error) {
+	err = decodeInto(&in, code)
+	return in, err
+}
+
+// decodeInto lets Decode be inlined, so that the fields go straight to its caller:
+// each copy of an Inst that was just written field by field stalls the processor.
+func decodeInto(in *Inst, code []byte) error {
 	var w *window
 	if len(code) >= len(w) {
 		w = (*window)(code)
@@ -78,16 +85,19 @@ func Decode(code []byte) (Inst, error) {
 		copy(padded[:], code)
 		w = &padded
 	}
-	var d decoder
+	*in = Inst{}
+	d := decoder{Inst: in}
 	known := d.decode(w)
 	switch {
 	case int(d.at) > len(code) && len(code) < MaxLen:
-		return Inst{}, ErrTruncated
+		*in = Inst{}
+		return ErrTruncated
 	case !known || d.at > MaxLen:
-		return Inst{}, ErrUnknown
+		*in = Inst{}
+		return ErrUnknown
 	}
 	d.Len = d.at
-	return d.Inst, nil
+	return nil
 }
 
 func (d *decoder) next(w *window) byte {
@@ -100,7 +110,10 @@ func (d *decoder) decode(w *window) bool {
 	if !d.readOpcode(w) {
 		return false
 	}
-	t := table()
+	t := table.Load()
+	if t == nil {
+		t = buildTable()
+	}
 	id := t.opcodes[d.encoding][d.opcodeMap][d.selector][d.opcode]
 	if id&groupBit != 0 {
 		id = t.groups[id&^groupBit][groupIndex(w[d.at])]

@@ -17,7 +17,7 @@ import (
 	"github.com/qtrace/qtrace/internal/testenv"
 )
 
-type binary struct{ name, path string }
+type realBinary struct{ name, path string }
 
 func needLinuxAMD64(t testing.TB) {
 	t.Helper()
@@ -28,19 +28,19 @@ func needLinuxAMD64(t testing.TB) {
 
 // realBinaries returns the servers, and the C libraries, whose hand-written
 // assembly has the x87, AVX-512 and system instructions that compilers avoid.
-func realBinaries(t testing.TB) []binary {
+func realBinaries(t testing.TB) []realBinary {
 	t.Helper()
 	needLinuxAMD64(t)
-	var all []binary
+	var all []realBinary
 	for _, server := range testenv.Postgres(t) {
-		all = append(all, binary{server.Name, filepath.Join(server.BinDir, "postgres")})
+		all = append(all, realBinary{server.Name, filepath.Join(server.BinDir, "postgres")})
 	}
 	for _, name := range []string{"libc.so.6", "libm.so.6"} {
 		path, err := exec.CommandContext(t.Context(), testenv.Tool(t, "gcc"), "-print-file-name="+name).Output()
 		if err != nil {
 			t.Fatal(err)
 		}
-		all = append(all, binary{name, strings.TrimSpace(string(path))})
+		all = append(all, realBinary{name, strings.TrimSpace(string(path))})
 	}
 	return all
 }
@@ -205,9 +205,15 @@ func mentions16Bits(l listed) bool {
 func operandDisagreement(in x86.Inst, l listed) string {
 	_, memory, _ := strings.Cut(l.operands, "(%")
 	base := memory[:max(strings.IndexAny(memory, ",)"), 0)]
+	_, address, _ := strings.Cut(l.operands, "(")
+	address, _, _ = strings.Cut(address, ")")
+	is32Bit := strings.HasPrefix(base, "e") || strings.HasSuffix(base, "d")
 	for number, name := range registers {
-		if in.ModRM != 0 && (name == base) != (in.Base == x86.Reg(number)) && !strings.HasPrefix(base, "e") && !strings.HasSuffix(base, "d") {
+		if in.ModRM != 0 && !is32Bit && (name == base) != (in.Base == x86.Reg(number)) {
 			return "base register"
+		}
+		if !in.Padding && strings.Contains(address, name) && in.Reads&x86.Reg(number).Bit() == 0 {
+			return "address registers"
 		}
 	}
 	padding := strings.HasPrefix(l.mnemonic, "nop") || l.mnemonic == "int3" || l.mnemonic == "xchg" && l.operands == "%ax,%ax"
@@ -256,9 +262,16 @@ func TestAgreesWithObjdump(t *testing.T) {
 func BenchmarkDecodeServer(b *testing.B) {
 	p := load(b, realBinaries(b)[0].path)
 	count := 0
-	b.ReportAllocs()
 	for b.Loop() {
-		eachInstruction(b, p, func(uint64, []byte, x86.Inst) { count++ })
+		for _, r := range p.Ranges {
+			for code := p.Bytes(r.Addr)[:r.Size]; len(code) > 0; count++ {
+				in, err := x86.Decode(code)
+				if err != nil {
+					b.Fatal(err)
+				}
+				code = code[in.Len:]
+			}
+		}
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(count), "ns/instruction")
 }

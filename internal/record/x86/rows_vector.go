@@ -117,20 +117,22 @@ l   n    cb          V:x W:r r=xmm0
 ve  6    0c,0d,16,36,45-47 V:w H:r W:r              # vperm, shifts by a vector
 ve  6    13,18,19,58,59,78,79 V:w W:r               # vcvtph2ps, broadcasts
 ve  6    1a,5a/m     V:w
+e   6    1b,5b/m     V:w
 v   6    2c,2d,8c/m  V:w H:r                        # maskmov
 v   6    2e,2f,8e/m  V:r H:r
 v   6    90-93/m     V:x H:x r=vectors              # gathers, whose index is a vector
 ve  6    96-9f,a6-af,b6-bf V:x H:r W:r              # fused multiply-add
 ve  6    50-53,b4,b5 V:x H:r W:r                    # vpdp vpmadd52
 
-e   6    10-12,14,15,1b,1f,26,27,29,2c,2d,37,42-44,4c-4f,54,55,5b,62,64-66 V:x H:r W:r
+e   6    10-12,14,15,1f,26,27,29,2c,2d,37,42-44,4c-4f,54,55,62,64-66 V:x H:r W:r
 e   6    70-73,75-77,7d-7f,83,88,89,8d,8f,c4,c8,ca-cd V:x H:r W:r
 e   6    63,8a,8b    W:x V:r                        # compress
 e   6    7a-7c/r     V:w Ey:r                       # broadcasts of a general register
 e   6    90-93/m     V:x r=vectors                  # gathers
 e   6    a0-a3/m     r=vectors                      # scatters
 e   3    10-15,20-25,30-35 W:x V:r                  # narrowing moves
-e   3    26-2a,38-3a,52,72 V:x H:r W:r
+e   3    26,27,52,72 V:x H:r W:r
+e   3    28-2a,38-3a/r V:x W:r                      # moves from and to a mask
 e   2    68,72       V:x H:r W:r
 `
 

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // The opcode tables are text, one row for instructions that behave alike:
@@ -25,12 +26,16 @@ import (
 // or a list of implicit operands (r= read, w= perhaps written, k= replaced,
 // x= read and written), or a key of tailWords, flowWords or quirkWords, or
 // "modrm" where ModRM names no register that a Set holds.
-var table = sync.OnceValue(func() *opcodeTable {
+var table atomic.Pointer[opcodeTable]
+
+// buildTable fills table on first use, so that commands which decode nothing do not pay for it.
+var buildTable = sync.OnceValue(func() *opcodeTable {
 	t := &opcodeTable{forms: make([]form, 1, 512)}
 	t.addRows(mapOneByte, oneByteRows+x87Rows)
 	t.addRows(map0F, general0FRows+vector0FRows)
 	t.addRows(map0F38, general0F38Rows+vector0F38Rows)
 	t.addRows(map0F3A, general0F3ARows+vector0F3ARows)
+	table.Store(t)
 	return t
 })
 
