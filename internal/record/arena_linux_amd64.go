@@ -1,0 +1,96 @@
+package record
+
+import (
+	"os"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qtrace/qtrace/internal/record/layout"
+)
+
+// arena is our mapping of the memory that the process logs to. The process can
+// write all of it, so nothing read from it is trusted.
+type arena struct {
+	memory []byte
+	disown func()
+}
+
+// openArena maps the arena and becomes its owner.
+func openArena(file *os.File) (*arena, error) {
+	// Taking the first thread's memory here turns a shortage into an error, not a fault in the process.
+	for slot, size := range []int{layout.BlockSize, layout.RingEnd} {
+		if err := unix.Fallocate(int(file.Fd()), 0, int64(layout.SlotBase(slot)-layout.PageSize), int64(layout.PageSize+size)); err != nil {
+			return nil, err
+		}
+	}
+	memory, err := unix.Mmap(int(file.Fd()), 0, layout.ArenaSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	a := &arena{memory: memory}
+	clear(a.slot(1)) // brings its pages in
+	if a.disown, err = ownUntilDeath(a.word(layout.HeaderOwner)); err != nil {
+		_ = unix.Munmap(memory)
+		return nil, err
+	}
+	return a, nil
+}
+
+// close frees the rings, in the process too.
+func (a *arena) close() {
+	a.disown()
+	_ = unix.Madvise(a.memory[layout.PageSize:], unix.MADV_REMOVE) // or the next recording frees them
+	_ = unix.Munmap(a.memory)
+}
+
+func (a *arena) word(offset int) *atomic.Uint32 {
+	return (*atomic.Uint32)(unsafe.Pointer(&a.memory[offset]))
+}
+
+func (a *arena) long(offset int) *atomic.Uint64 {
+	return (*atomic.Uint64)(unsafe.Pointer(&a.memory[offset]))
+}
+
+// slot returns a slot's memory from its GS base on.
+func (a *arena) slot(slot int) []byte { return a.memory[layout.SlotBase(slot):][:layout.RingEnd] }
+
+// claimed returns how many slots threads have taken, after slot zero.
+func (a *arena) claimed() int {
+	return int(min(a.word(layout.HeaderClaimed).Load(), layout.MaxThreads))
+}
+
+// stop asks the process to stop recording, and returns the first reason that there was.
+func (a *arena) stop() layout.StopReason {
+	a.word(layout.HeaderStop).CompareAndSwap(uint32(layout.Running), uint32(layout.StopAsked))
+	return layout.StopReason(a.word(layout.HeaderStop).Load())
+}
+
+// ownUntilDeath makes word a robust futex held by a thread of ours, so that the
+// kernel marks it the moment we die. A timeout could not tell dead from slow.
+func ownUntilDeath(word *atomic.Uint32) (disown func(), err error) {
+	started, release := make(chan error), make(chan struct{})
+	go func() {
+		runtime.LockOSThread() // never unlocked: the thread's list is ours now
+		list := new(struct{ first, futexOffset, pending, entry uintptr })
+		var pin runtime.Pinner
+		pin.Pin(list)
+		defer pin.Unpin()
+		list.first, list.entry = uintptr(unsafe.Pointer(&list.entry)), uintptr(unsafe.Pointer(list))
+		list.futexOffset = uintptr(unsafe.Pointer(word)) - list.first
+		const headSize = 24
+		if _, _, errno := unix.Syscall(unix.SYS_SET_ROBUST_LIST, uintptr(unsafe.Pointer(list)), headSize, 0); errno != 0 {
+			started <- errno
+			return
+		}
+		word.Store(uint32(unix.Gettid()))
+		started <- nil
+		<-release
+		word.Store(layout.OwnerDied)
+		_, _, _ = unix.Syscall(unix.SYS_SET_ROBUST_LIST, 0, headSize, 0)
+		close(started)
+	}()
+	return func() { close(release); <-started }, <-started
+}

@@ -1,0 +1,132 @@
+package record
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/gob"
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/record/elfload"
+	"github.com/qtrace/qtrace/internal/record/translate"
+)
+
+const (
+	cacheSuffix = ".translation"
+	// cachedFiles is how many translations are kept; one of PostgreSQL takes about 20 MB.
+	cachedFiles = 8
+)
+
+// translatorVersion identifies this very executable, so that no change to the
+// translator can meet an older one's output.
+var translatorVersion = sync.OnceValues(func() (string, error) {
+	info, err := os.Stat("/proc/self/exe")
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), inode(info)), nil
+})
+
+// translateCached translates a file with the given hash, through a cache in dir.
+// The cache only saves time: whatever goes wrong with it is a miss.
+func translateCached(dir string, file []byte, hash string, o translate.Options) (*translate.Translation, error) {
+	path := cachePath(dir, hash, o)
+	if t := readCache(path); t != nil {
+		return t, nil
+	}
+	p, err := elfload.Load(file)
+	if err != nil {
+		return nil, err
+	}
+	t, err := translate.Translate(p, o)
+	if err == nil && path != "" && writeCache(path, t) == nil {
+		trimCache(filepath.Dir(path))
+	}
+	return t, err
+}
+
+// cachePath returns where a translation is kept, or "" if there is nowhere.
+func cachePath(dir, hash string, o translate.Options) string {
+	if dir == "" {
+		home, err := os.UserCacheDir()
+		if err != nil {
+			return ""
+		}
+		dir = filepath.Join(home, "qtrace")
+	}
+	version, err := translatorVersion()
+	if err != nil || os.MkdirAll(dir, 0o700) != nil {
+		return ""
+	}
+	key := sha256.Sum256(fmt.Appendf(nil, "%s %s %#v", version, hash, o))
+	return filepath.Join(dir, hex.EncodeToString(key[:16])+cacheSuffix)
+}
+
+func readCache(path string) *translate.Translation {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer f.Close() //nolint:errcheck // only read
+	// This is code that a server will run, so it must be nobody else's to write.
+	info, err := f.Stat()
+	if err != nil || info.Mode() != 0o600 || owner(info) != os.Geteuid() || info.Size() < crc32.Size {
+		return nil
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(f, data); err != nil {
+		return nil
+	}
+	body, sum := data[:len(data)-crc32.Size], data[len(data)-crc32.Size:]
+	var t translate.Translation
+	if crc32.ChecksumIEEE(body) != binary.LittleEndian.Uint32(sum) || gob.NewDecoder(bytes.NewReader(body)).Decode(&t) != nil {
+		return nil
+	}
+	_ = os.Chtimes(path, time.Time{}, time.Now()) // so that it is the last to be trimmed
+	return &t
+}
+
+func writeCache(path string, t *translate.Translation) error {
+	f, err := os.CreateTemp(filepath.Dir(path), "partial-*"+cacheSuffix)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name()) //nolint:errcheck // it is gone once renamed
+	defer f.Close()           //nolint:errcheck // the checksum finds a short file
+	sum := crc32.NewIEEE()
+	if err := gob.NewEncoder(io.MultiWriter(f, sum)).Encode(t); err != nil {
+		return err
+	}
+	if err := binary.Write(f, binary.LittleEndian, sum.Sum32()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+// trimCache removes all but the most recently used translations.
+func trimCache(dir string) {
+	entries, _ := os.ReadDir(dir)
+	var files []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == cacheSuffix {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, old := range files[min(len(files), cachedFiles):] {
+		_ = os.Remove(filepath.Join(dir, old.Name()))
+	}
+}
+
+func inode(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino } //nolint:errcheck // always so on Linux
+
+func owner(info os.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) } //nolint:errcheck // always so on Linux

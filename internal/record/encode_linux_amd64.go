@@ -1,0 +1,93 @@
+package record
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/record/layout"
+	"github.com/qtrace/qtrace/internal/record/replay"
+	"github.com/qtrace/qtrace/internal/record/spool"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// replayer turns one slot's batches into calls.
+type replayer struct {
+	*replay.Thread
+	unpacker spool.Unpacker
+}
+
+// encode moves records from the spool to the trace until there can be no more.
+func (r *Recording) encode(functions *replay.Functions) {
+	defer close(r.encoded)
+	buf := make([]byte, maxBatch)
+	for !r.discarding.Load() {
+		var drained bool
+		select {
+		case <-r.drained:
+			drained = true
+		default:
+		}
+		switch empty := r.spool.Backlog() == 0; {
+		case empty && drained:
+			return
+		case empty || !drained && !r.mayEncode.Load():
+			select {
+			case <-r.drained:
+			case <-time.After(2 * time.Millisecond):
+			}
+		default:
+			if err := r.encodeBatch(functions, buf); err != nil {
+				r.discard(err.Error())
+			}
+		}
+	}
+}
+
+func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
+	slot, records, err := r.spool.Get(buf)
+	if err != nil {
+		return err
+	}
+	if limit := r.options.MaxSize; limit > 0 && r.out.Size()+sizeMargin(limit) > limit {
+		return fmt.Errorf("the trace reached its size limit of %d bytes; raise --max-size", limit)
+	}
+	p := r.replayers[slot]
+	if p == nil {
+		p = &replayer{Thread: replay.NewThread(r.out.AddThread(r.describeThread(slot)), functions, r.clock)}
+		r.replayers[slot] = p
+	}
+	before := p.Calls
+	if err := p.unpacker.Unpack(records, p.Record); err != nil {
+		return err
+	}
+	r.saved.Add(p.Calls - before)
+	return r.out.Err()
+}
+
+// sizeMargin is room for the chunks that are still being encoded, and the summaries.
+func sizeMargin(limit int64) int64 { return min(limit/2, 1<<20+limit/50) }
+
+func (r *Recording) describeThread(slot int) trace.Thread {
+	tid := int(r.arena.word(layout.SlotBase(slot) + layout.SlotTID).Load())
+	name, _ := r.target.ReadFile(fmt.Sprintf("task/%d/comm", tid)) // it may have exited
+	return trace.Thread{PID: r.target.PID, TID: tid, Name: strings.TrimSuffix(string(name), "\n")}
+}
+
+// account ends each thread's calls and adds up what was lost.
+func (r *Recording) account() {
+	for _, ring := range r.rings {
+		r.out.AddLoss(lossDamaged, ring.holes)
+		r.out.AddLoss(lossStrayJumps, r.arena.long(ring.field(layout.SlotStrays)).Load())
+		p := r.replayers[ring.slot]
+		if p == nil {
+			continue
+		}
+		if !r.cut.Load() {
+			p.End(r.stopTicks, r.arena.long(ring.field(layout.SlotCount)).Load())
+		}
+		r.out.AddLoss(lossDamaged, p.Losses.Damaged)
+		r.out.AddLoss(lossUntranslated, p.Losses.Untranslated)
+		r.out.AddLoss(lossReturnsUnseen, p.Losses.ReturnsUnseen)
+	}
+}

@@ -1,0 +1,161 @@
+package record
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/qtrace/qtrace/internal/record/layout"
+	"github.com/qtrace/qtrace/internal/record/procfs"
+	"github.com/qtrace/qtrace/internal/record/ptracer"
+	"github.com/qtrace/qtrace/internal/record/replay"
+	"github.com/qtrace/qtrace/internal/record/translate"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// maxModuleFile bounds the executables and libraries that are read.
+const maxModuleFile = 2 << 30
+
+// module is a module to record.
+type module struct {
+	replay.Module
+	text    procfs.Mapping
+	hash    string
+	textSum uint32
+}
+
+// loadModules translates the process's executable and the libraries named.
+func loadModules(p *procfs.Process, maps procfs.Maps, o Options) ([]*module, error) {
+	exe, err := p.OpenFile("exe", os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer exe.Close() //nolint:errcheck // only read
+	info, err := exe.Stat()
+	if err != nil {
+		return nil, err
+	}
+	exePath, _ := os.Readlink(exe.Name()) // some file systems show the map another inode
+	wanted := []func(procfs.Mapping) bool{func(m procfs.Mapping) bool { return m.Inode == inode(info) || m.Path == exePath }}
+	for _, name := range o.Modules {
+		wanted = append(wanted, func(m procfs.Mapping) bool { return filepath.Base(m.Path) == name })
+	}
+
+	var modules []*module
+	options := translate.Options{FirstSite: 1, Signatures: o.Signatures, TimeEveryCall: o.TimeEveryCall}
+	for i, matches := range wanted {
+		at := slices.IndexFunc(maps, func(m procfs.Mapping) bool { return m.IsText() && matches(m) })
+		switch {
+		case at < 0 && i == 0:
+			return nil, fmt.Errorf("the code of process %d is not mapped from its file, so it could not be restored; start it without remapping its text to huge pages", p.PID)
+		case at < 0:
+			return nil, fmt.Errorf("process %d has not loaded %s", p.PID, o.Modules[i-1])
+		case slices.ContainsFunc(modules, func(m *module) bool { return m.text == maps[at] }):
+			continue
+		}
+		var file []byte
+		if i == 0 {
+			file, err = readAll(exe) // this is the running file, even if another has taken its name
+		} else {
+			file, err = readMapped(p, maps[at])
+		}
+		var m *module
+		if err == nil {
+			m, err = loadModule(file, maps, maps[at], o.CacheDir, options)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot record %s: %w", maps[at].Path, err)
+		}
+		modules = append(modules, m)
+		options.FirstSite += uint32(len(m.Translation.Sites))
+	}
+	return modules, nil
+}
+
+func loadModule(file []byte, maps procfs.Maps, text procfs.Mapping, cacheDir string, o translate.Options) (*module, error) {
+	hash := sha256.Sum256(file)
+	m := &module{text: text, hash: hex.EncodeToString(hash[:])}
+	t, err := translateCached(cacheDir, file, m.hash, o)
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(maps, func(m procfs.Mapping) bool { return m.IsText() && m.Inode == text.Inode && m.Offset == t.TextOffset })
+	if at < 0 || !maps.AllText(maps[at].Start, t.TextSize) {
+		return nil, errors.New("its code is not mapped as its file says")
+	}
+	m.Module = replay.Module{Name: filepath.Base(text.Path), Bias: maps[at].Start - t.Text, Translation: t}
+	pages := make([]byte, t.TextSize) // zeros follow the end of a mapped file
+	copy(pages, file[t.TextOffset:])
+	m.textSum = ptracer.TextSum(pages)
+	return m, nil
+}
+
+// readMapped reads the file behind a mapping, and no other that has taken its name.
+func readMapped(p *procfs.Process, m procfs.Mapping) ([]byte, error) {
+	for _, open := range []func() (*os.File, error){
+		func() (*os.File, error) {
+			return p.OpenFile(fmt.Sprintf("map_files/%x-%x", m.Start, m.End), os.O_RDONLY)
+		},
+		func() (*os.File, error) { return p.OpenFile("root"+m.Path, os.O_RDONLY) },
+		func() (*os.File, error) { return os.Open(m.Path) }, // the process may have exited
+	} {
+		f, err := open()
+		if err != nil {
+			continue
+		}
+		defer f.Close() //nolint:errcheck // only read
+		if info, err := f.Stat(); err == nil && inode(info) == m.Inode {
+			return readAll(f)
+		}
+	}
+	return nil, errors.New("its file has been replaced or cannot be read; run qtrace with sudo")
+}
+
+func readAll(f *os.File) ([]byte, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > maxModuleFile {
+		return nil, fmt.Errorf("its file is larger than %d GB", maxModuleFile>>30)
+	}
+	data := make([]byte, info.Size())
+	_, err = io.ReadFull(f, data)
+	return data, err
+}
+
+func (m *module) image(code uint64) layout.Image { return m.Translation.Image(m.Bias, code) }
+
+func (m *module) patch() ptracer.Patch {
+	patch := ptracer.Patch{TextSum: m.textSum}
+	for _, door := range m.Translation.Doors {
+		patch.Doors = append(patch.Doors, [2]uint32{door.Text, door.Code})
+	}
+	return patch
+}
+
+// describe returns the module as the trace holds it.
+func (m *module) describe(pid int) trace.Module {
+	t := m.Translation
+	described := trace.Module{
+		Name: m.Name, Path: m.text.Path, BuildID: t.BuildID, Hash: m.hash, PID: pid,
+		Base: m.Bias + t.Start, Size: t.End - t.Start, Recorded: true,
+	}
+	for _, s := range t.Skipped {
+		described.Skipped = append(described.Skipped, trace.Skipped{Function: m.Label(s.Addr, s.Name), Reason: s.Reason})
+	}
+	for _, s := range t.Sites {
+		if m.Doorless[m.Bias+s.Addr] {
+			described.Skipped = append(described.Skipped, trace.Skipped{
+				Function: m.Label(s.Addr, s.Name),
+				Reason:   "a thread may have been in its first bytes, so calls from unrecorded code are missed",
+			})
+		}
+	}
+	return described
+}

@@ -1,0 +1,102 @@
+// Package procfs reads what Linux says about another process.
+package procfs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrGone says that the process has exited.
+var ErrGone = errors.New("the process has exited")
+
+// Process is a handle that keeps meaning one process, even once its id is reused.
+type Process struct {
+	PID int
+	Dir *os.File // its folder in /proc
+}
+
+// Open returns a handle on a process.
+func Open(pid int) (*Process, error) {
+	dir, err := os.Open("/proc/" + strconv.Itoa(pid))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no process %d", pid)
+	}
+	return &Process{PID: pid, Dir: dir}, err
+}
+
+// Close releases the handle.
+func (p *Process) Close() error { return p.Dir.Close() }
+
+// OpenFile opens a file in the process's folder.
+func (p *Process) OpenFile(name string, flags int) (*os.File, error) {
+	path := fmt.Sprintf("/proc/%d/%s", p.PID, name)
+	fd, err := unix.Openat(int(p.Dir.Fd()), name, flags|unix.O_CLOEXEC, 0)
+	switch {
+	case err == nil:
+		return os.NewFile(uintptr(fd), path), nil
+	case errors.Is(err, unix.ESRCH) || !p.Alive():
+		return nil, ErrGone
+	}
+	return nil, &os.PathError{Op: "open", Path: path, Err: err}
+}
+
+// ReadFile reads a file in the process's folder.
+func (p *Process) ReadFile(name string) ([]byte, error) {
+	f, err := p.OpenFile(name, unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close() //nolint:errcheck // only read
+	return io.ReadAll(f)
+}
+
+// Alive reports whether the process still has an address space.
+func (p *Process) Alive() bool {
+	_, err := unix.Readlinkat(int(p.Dir.Fd()), "exe", make([]byte, 1))
+	return err == nil || errors.Is(err, unix.EACCES)
+}
+
+// Status returns the fields of the process's status file.
+func (p *Process) Status() (map[string]string, error) {
+	data, err := p.ReadFile("status")
+	fields := map[string]string{}
+	for line := range strings.Lines(string(data)) {
+		name, value, _ := strings.Cut(line, ":")
+		fields[name] = strings.TrimSpace(value)
+	}
+	return fields, err
+}
+
+// Threads returns the ids of the process's threads.
+func (p *Process) Threads() ([]int, error) {
+	dir, err := p.OpenFile("task", unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close() //nolint:errcheck // only read
+	names, err := dir.Readdirnames(0)
+	var tids []int
+	for _, name := range names {
+		if tid, err := strconv.Atoi(name); err == nil {
+			tids = append(tids, tid)
+		}
+	}
+	return tids, err
+}
+
+// ThreadState returns a thread's state letter, such as R for running, or zero if it has gone.
+func (p *Process) ThreadState(tid int) byte {
+	stat, _ := p.ReadFile(fmt.Sprintf("task/%d/stat", tid))
+	// The name before it may hold any character.
+	if at := bytes.LastIndexByte(stat, ')'); at >= 0 && at+2 < len(stat) {
+		return stat[at+2]
+	}
+	return 0
+}

@@ -1,0 +1,161 @@
+package ptracer
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qtrace/qtrace/internal/record/procfs"
+)
+
+// answerTime is how long the helper may take, waiting for the lock and retries included.
+const answerTime = 15 * time.Second
+
+// Helper is a running helper process.
+type Helper struct {
+	mu   sync.Mutex
+	conn *net.UnixConn
+}
+
+// Start starts a helper that lasts until Close.
+func Start() (*Helper, error) {
+	cmd := &exec.Cmd{}
+	h, err := Launch(cmd)
+	if err == nil {
+		go cmd.Wait() //nolint:errcheck // only to reap it
+	}
+	return h, err
+}
+
+// Launch starts a helper that runs cmd, and that exits when and as cmd does.
+func Launch(cmd *exec.Cmd) (*Helper, error) {
+	if cmd.Err != nil {
+		return nil, cmd.Err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("start the ptrace helper: %w", err)
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "helper")
+	defer theirs.Close() //nolint:errcheck // the helper has its own
+	conn, err := connection(os.NewFile(uintptr(pair[0]), "helper"))
+	if err != nil {
+		return nil, fmt.Errorf("start the ptrace helper: %w", err)
+	}
+	// The command may be this executable too, in a role that its environment
+	// chooses; the helper must not take that role, so it gets the variables in disguise.
+	env := []string{helperVariable + "=1"}
+	args := []string{helperName}
+	if cmd.Path != "" {
+		for _, variable := range cmd.Environ() {
+			env = append(env, commandPrefix+variable)
+		}
+		args = slices.Concat(args, []string{cmd.Path}, cmd.Args)
+	}
+	cmd.Path, cmd.Args, cmd.Env = "/proc/self/exe", args, env
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("start the ptrace helper: %w", err)
+	}
+	return &Helper{conn: conn}, nil
+}
+
+// Close makes the helper detach from whatever it has not.
+func (h *Helper) Close() error { return h.conn.Close() }
+
+func (h *Helper) ask(r request) (response, []*os.File, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var answer response
+	var files []*os.File
+	err := errors.Join(h.conn.SetDeadline(time.Now().Add(answerTime)), send(h.conn, r, nil))
+	if err == nil {
+		files, err = receive(h.conn, &answer)
+	}
+	switch {
+	case err != nil:
+		_ = h.conn.Close() // a late answer would be taken for the next request's
+		err = errors.New("the ptrace helper has died or hangs; run qtrace again")
+	case answer.Gone:
+		err = procfs.ErrGone
+	case answer.Err != "":
+		err = errors.New(answer.Err)
+	default:
+		return answer, files, nil
+	}
+	closeAll(files)
+	return answer, nil, err
+}
+
+// Target is a process that no other recorder may touch until Release.
+type Target struct {
+	*procfs.Process
+	helper *Helper
+}
+
+// Lock claims a process. The claim holds while either the client or the helper lives.
+func (h *Helper) Lock(pid int) (*Target, error) {
+	_, files, err := h.ask(request{Op: opLock, PID: pid})
+	if err != nil {
+		return nil, err
+	}
+	return &Target{Process: &procfs.Process{PID: pid, Dir: files[0]}, helper: h}, nil
+}
+
+// Map makes stale images inactive, and maps empty memory as planned.
+func (t *Target) Map(plan Plan) (*Mapped, error) {
+	answer, files, err := t.helper.ask(request{Op: opMap, PID: t.PID, Plan: plan})
+	if err != nil {
+		return nil, err
+	}
+	next := func() *os.File {
+		f := files[0]
+		files = files[1:]
+		return f
+	}
+	m := &Mapped{Arena: answer.Arena, ArenaFile: next(), Code: make([]*os.File, len(plan.Images))}
+	for i, image := range plan.Images {
+		m.Tables = append(m.Tables, next())
+		if !image.Filled {
+			m.Code[i] = next()
+		}
+	}
+	return m, nil
+}
+
+// Close closes the files. The memory lasts while something maps it.
+func (m *Mapped) Close() { closeAll(slices.Concat([]*os.File{m.ArenaFile}, m.Tables, m.Code)) }
+
+// Populate faults in the filled memory, so that the recording does not have to.
+func (t *Target) Populate() error {
+	_, _, err := t.helper.ask(request{Op: opPopulate, PID: t.PID})
+	return err
+}
+
+// Arm begins recording. It returns the functions that got no door because a
+// thread was in their first bytes.
+func (t *Target) Arm(patches []Patch) (doorless []uint64, err error) {
+	answer, _, err := t.helper.ask(request{Op: opArm, PID: t.PID, Patches: patches})
+	return answer.Doorless, err
+}
+
+// Disarm removes the doors and frees the tables.
+func (t *Target) Disarm() error {
+	_, _, err := t.helper.ask(request{Op: opDisarm, PID: t.PID})
+	return err
+}
+
+// Release disarms the process if need be, and lets other recorders have it.
+func (t *Target) Release() {
+	_, _, _ = t.helper.ask(request{Op: opRelease, PID: t.PID}) // a dead helper holds nothing
+	_ = t.Close()
+}

@@ -1,0 +1,193 @@
+package ptracer
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qtrace/qtrace/internal/record/procfs"
+)
+
+// holdTime is the longest that a process is kept stopped.
+const holdTime = time.Second
+
+var errTooSlow = errors.New("the process did not stop within a second; it may be waiting for a disk, so try again")
+
+// hold is a process whose threads are all stopped.
+type hold struct {
+	*target
+	deadline time.Time
+	threads  []*thread
+	// stub is where system calls are made from.
+	stub uint64
+	// lost says that a borrowed thread is running, and will restore itself.
+	lost bool
+}
+
+type thread struct {
+	tid int
+	// regs are what it will go on with.
+	regs unix.PtraceRegs
+	// borrowed says that it is in the system call stub.
+	borrowed *borrowing
+}
+
+// hold stops the process, runs work, and lets it go on.
+func (t *target) hold(work func(*hold) error) error {
+	done := make(chan error)
+	go func() {
+		// A tracee belongs to the thread that seized it. This one is never unlocked,
+		// so it ends with the goroutine, and that frees a tracee that never stopped,
+		// which no request can.
+		runtime.LockOSThread()
+		h := &hold{target: t, deadline: time.Now().Add(holdTime)}
+		err := h.stopAll()
+		if err == nil {
+			err = work(h)
+		}
+		for _, th := range h.threads {
+			if h.giveBack(th) == nil {
+				_ = ptrace(unix.PTRACE_DETACH, th.tid, 0, 0) // fails only if it has died
+			}
+		}
+		done <- err
+	}()
+	return <-done
+}
+
+// stopAll goes on until no new thread has appeared.
+func (h *hold) stopAll() error {
+	seen := map[int]bool{}
+	for fresh := true; fresh; {
+		tids, err := h.Threads()
+		if err != nil {
+			return err
+		}
+		fresh = false
+		for _, tid := range tids {
+			if seen[tid] {
+				continue
+			}
+			seen[tid], fresh = true, true
+			if err := h.stop(tid); err != nil && !errors.Is(err, procfs.ErrGone) {
+				return err
+			}
+		}
+	}
+	if len(h.threads) == 0 {
+		return procfs.ErrGone
+	}
+	return nil
+}
+
+func (h *hold) stop(tid int) error {
+	// Without TRACESYSGOOD, our death at a system call stop would send it a SIGTRAP.
+	err := ptrace(unix.PTRACE_SEIZE, tid, 0, unix.PTRACE_O_TRACESYSGOOD)
+	if state := h.ThreadState(tid); state == 0 || state == 'Z' || state == 'X' {
+		return procfs.ErrGone // and if the id has been reused, it is not ours to stop
+	}
+	if err != nil {
+		return explainRefusal(h.Process, err)
+	}
+	if err := h.interrupt(tid, false); err != nil {
+		return err
+	}
+	th := &thread{tid: tid}
+	if err := unix.PtraceGetRegs(tid, &th.regs); err != nil {
+		return procfs.ErrGone
+	}
+	h.threads = append(h.threads, th)
+	if restartWait(&th.regs) {
+		return unix.PtraceSetRegs(tid, &th.regs)
+	}
+	return nil
+}
+
+// restartWait undoes the EINTR that any stop gives a few system calls, where they
+// have no timeout that starting again would lengthen. A signal still interrupts them.
+func restartWait(r *unix.PtraceRegs) bool {
+	var endless bool
+	switch r.Orig_rax {
+	case unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT:
+		endless = int32(r.R10) < 0
+	case unix.SYS_EPOLL_PWAIT2, unix.SYS_SEMTIMEDOP:
+		endless = r.R10 == 0
+	case unix.SYS_RT_SIGTIMEDWAIT:
+		endless = r.Rdx == 0
+	case unix.SYS_SEMOP:
+		endless = true
+	}
+	if !endless || int64(r.Rax) != -int64(unix.EINTR) {
+		return false
+	}
+	r.Rax = errRestartNoHandler
+	return true
+}
+
+// Kinds of ptrace stop, as waitid gives them.
+const (
+	syscallStop = int32(unix.SIGTRAP | 0x80)
+	eventShift  = 8
+)
+
+// interrupt brings a thread to a stop at which it can be let go as if nothing had
+// happened. Signals that come first are passed on.
+func (h *hold) interrupt(tid int, stopped bool) error {
+	for signal := int32(0); ; stopped = true {
+		if ptrace(unix.PTRACE_INTERRUPT, tid, 0, 0) != nil {
+			return procfs.ErrGone
+		}
+		if stopped {
+			_ = ptrace(unix.PTRACE_CONT, tid, 0, uintptr(signal)) // wait says if it has died
+		}
+		var err error
+		if signal, err = h.wait(tid); err != nil || signal>>eventShift == unix.PTRACE_EVENT_STOP {
+			return err
+		}
+	}
+}
+
+// wait returns why a thread has stopped. It leaves the stop uncollected: the
+// kernel then still delivers a stop's signal if we die before passing it on.
+func (h *hold) wait(tid int) (status int32, err error) {
+	const cldTrapped = 4
+	var info struct {
+		signal, errno, code, _ int32
+		pid, uid, status       int32
+		_                      [100]byte
+	}
+	for {
+		info.pid = 0
+		const options = unix.WEXITED | unix.WSTOPPED | unix.WNOHANG | unix.WNOWAIT | unix.WALL
+		err := unix.Waitid(unix.P_PID, tid, (*unix.Siginfo)(unsafe.Pointer(&info)), options, nil)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil, info.pid != 0 && info.code != cldTrapped:
+			return 0, procfs.ErrGone
+		case info.pid != 0:
+			return info.status, nil
+		case time.Now().After(h.deadline):
+			return 0, errTooSlow
+		default:
+			_ = unix.Nanosleep(&unix.Timespec{Nsec: 10_000}, nil)
+		}
+	}
+}
+
+func ptrace(request, tid int, addr, data uintptr) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), addr, data, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func signalMask(request, tid int, mask *uint64) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), 8, uintptr(unsafe.Pointer(mask)), 0, 0); errno != 0 {
+		return fmt.Errorf("signal mask of thread %d: %w", tid, errno)
+	}
+	return nil
+}

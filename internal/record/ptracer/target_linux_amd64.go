@@ -1,0 +1,102 @@
+package ptracer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qtrace/qtrace/internal/record/layout"
+	"github.com/qtrace/qtrace/internal/record/procfs"
+)
+
+// target is a process that the helper has locked.
+type target struct {
+	*procfs.Process
+	memory *os.File
+
+	arena  uint64
+	images []layout.Image
+	// mapped says that there are tables to free, and armed that there may be doors to remove.
+	mapped, armed bool
+}
+
+// lockTime covers the helper of a recorder that was just killed, which is still detaching.
+const lockTime = 3 * time.Second
+
+func lock(pid int) (*target, error) {
+	p, err := procfs.Open(pid)
+	if err != nil {
+		return nil, err
+	}
+	t := &target{Process: p}
+	if t.memory, err = p.OpenFile("mem", unix.O_RDWR); err != nil {
+		defer t.release()
+		return nil, explainRefusal(p, err)
+	}
+	for deadline := time.Now().Add(lockTime); unix.Flock(int(p.Dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.release()
+			return nil, fmt.Errorf("another qtrace is recording process %d; wait for it to finish", pid)
+		}
+	}
+	return t, nil
+}
+
+func (t *target) release() {
+	_ = t.disarm() // the process does it itself when it next finds the recorder gone
+	closeAll([]*os.File{t.memory, t.Dir})
+}
+
+// explainRefusal names the reason that the kernel would not let us debug a process.
+func explainRefusal(p *procfs.Process, err error) error {
+	if !errors.Is(err, os.ErrPermission) {
+		return err
+	}
+	status, _ := p.Status()
+	if tracer := status["TracerPid"]; tracer != "" && tracer != "0" {
+		return fmt.Errorf("process %d is being debugged by process %s; detach that first", p.PID, tracer)
+	}
+	owner, _, _ := strings.Cut(status["Uid"], "\t")
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	cause, fix := "the kernel refuses", "run qtrace with sudo"
+	switch yama := strings.TrimSpace(string(scope)); {
+	case yama == "3":
+		cause, fix = "kernel.yama.ptrace_scope is 3", "lower it and restart the machine"
+	case os.Geteuid() == 0:
+		cause, fix = "root lacks CAP_SYS_PTRACE here", "grant it (in Docker, --cap-add SYS_PTRACE)"
+	case owner != fmt.Sprint(os.Geteuid()):
+		cause, fix = "it belongs to user "+owner, "run qtrace with sudo, or as that user"
+	case yama != "" && yama != "0":
+		cause = "kernel.yama.ptrace_scope is " + yama
+	}
+	return fmt.Errorf("no permission to debug process %d: %s; %s", p.PID, cause, fix)
+}
+
+var errBusy = errors.New("the process is still leaving an earlier recording; try again")
+
+// holdOutside is hold at a moment when no thread is in the routines by which
+// images change the process, where it might undo our work or we theirs.
+func (t *target) holdOutside(images []layout.Image, work func(*hold) error) error {
+	const attempts, pause = 200, 5 * time.Millisecond
+	for range attempts {
+		err := t.hold(func(h *hold) error {
+			for _, th := range h.threads {
+				for _, image := range images {
+					if th.regs.Rip-image.Code < image.RuntimeEnd {
+						return errBusy
+					}
+				}
+			}
+			return work(h)
+		})
+		if !errors.Is(err, errBusy) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+	return errBusy
+}

@@ -1,0 +1,40 @@
+// Package record records every function call of a running process into a trace.
+//
+// Prepare translates the process's code (package translate) and maps it there.
+// Start has a helper (package ptracer) lead each function into its translation.
+// The process then logs to rings in shared memory (package layout), which are
+// drained to a queue on disk (package spool) and from there turned into calls
+// (package replay). docs/recorder.md says what this does to the process.
+package record
+
+import "github.com/qtrace/qtrace/internal/signature"
+
+// Options say what to record and how.
+type Options struct {
+	// Helper is the one from Launch, when the process descends from the command
+	// that it launched. Nil starts one.
+	Helper *Helper
+	// Modules are the base names of loaded libraries to record besides the executable.
+	Modules    []string
+	Signatures []signature.Signature
+	// TimeEveryCall reads the clock at every call and return.
+	TimeEveryCall bool
+	// MaxSize ends the recording before the trace outgrows it. Zero is no limit.
+	MaxSize int64
+	// SpoolDir holds records until they are encoded. It should be the trace's
+	// folder, since its free space is what is watched.
+	SpoolDir string
+	// CacheDir holds translations. Empty is the user's cache folder.
+	CacheDir string
+}
+
+// Progress counts the calls that have been recorded, and those of them that are in the trace.
+type Progress struct{ Recorded, Saved uint64 }
+
+// The recorder's loss counters.
+const (
+	lossUntranslated  = "untranslated_calls"
+	lossStrayJumps    = "untranslated_jumps"
+	lossReturnsUnseen = "returns_unseen"
+	lossDamaged       = "incomplete_records"
+)

@@ -1,0 +1,198 @@
+// Package replay turns a thread's records into calls.
+//
+// Records do not always pair up: a longjmp skips returns, and native code logs
+// nothing. Each record carries the stack pointer, so frames are closed by where
+// the stack is, never by counting.
+package replay
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/record/layout"
+	"github.com/qtrace/qtrace/internal/record/spool"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// Clock turns time-stamp counter readings into time since the recording began.
+type Clock struct {
+	Zero         uint64
+	NanosPerTick float64
+}
+
+// Time returns the time of a reading.
+func (c Clock) Time(ticks uint64) time.Duration {
+	return time.Duration(float64(max(int64(ticks-c.Zero), 0)) * c.NanosPerTick)
+}
+
+// Losses counts what a thread's records did not tell.
+type Losses struct {
+	Damaged       uint64 // records that made no sense
+	Untranslated  uint64 // calls of a recorded module's functions that ran natively
+	ReturnsUnseen uint64
+}
+
+// Thread replays one thread.
+type Thread struct {
+	Calls  uint64
+	Losses Losses
+
+	out       *trace.ThreadWriter
+	functions *Functions
+	clock     Clock
+
+	count   uint64
+	frames  []frame
+	pending pending
+	// interrupted has, for each open signal handler, what it broke in on.
+	interrupted []interruption
+	floatsSent  bool
+}
+
+// pending is what earlier records have said about the next call.
+type pending struct {
+	// door says that native code is making it, at this time and stack pointer.
+	door      bool
+	doorTicks uint64
+	// handover says that another recorded module is making it, as a library call.
+	handover   bool
+	handoverSP uint32
+
+	known  trace.Registers
+	floats [trace.MaxFloatArgs]uint64
+}
+
+// NewThread returns a replay that writes to out.
+func NewThread(out *trace.ThreadWriter, functions *Functions, clock Clock) *Thread {
+	return &Thread{out: out, functions: functions, clock: clock}
+}
+
+// Record replays the thread's next record. The traced process wrote it, so
+// nothing in it is trusted.
+func (t *Thread) Record(r *spool.Record) {
+	// A record that a signal handler interrupted may be out of order by a little.
+	t.count = max(t.count, r.Word(layout.RecordCount))
+	tag := r.Tag()
+	switch size := tag.Size(); {
+	case tag.Kind() == layout.Enter:
+		t.enter(r)
+	case tag.Kind() == layout.Return && size == layout.HeaderSize+8:
+		t.returned(r.SP(), r.Word(layout.HeaderSize))
+	case tag.Kind() == layout.Floats && size == layout.HeaderSize+8*bits.OnesCount8(uint8(tag.Payload())):
+		t.setFloats(trace.Registers(tag.Payload()), trace.Registers(tag.Payload()>>8), r.Words(layout.HeaderSize))
+	case tag.Kind() == layout.ExternalEnter && size == layout.ExternalEnterSize:
+		t.enterExternal(r)
+	case tag.Kind() == layout.ExternalReturn && size == layout.ExternalReturnSize:
+		t.landed(r)
+	case tag == layout.DoorTag:
+		t.door(r)
+	case tag.Kind() == layout.Block && size == layout.BlockRecordSize && r.Word(layout.BlockResumed) != 0:
+		t.out.Stall(t.clock.Time(r.Word(layout.RecordTicks)), t.clock.Time(r.Word(layout.BlockResumed)), t.count)
+	case (tag.Kind() == layout.Block || tag.Kind() == layout.Clock) && size > layout.RecordTicks:
+		t.readClock(r.Word(layout.RecordTicks))
+	case tag.Kind() == layout.Value:
+		t.value(r)
+	default:
+		t.Losses.Damaged++
+	}
+}
+
+// End says when the recording ended, and how many instructions the thread had executed.
+func (t *Thread) End(ticks, count uint64) {
+	t.count = max(t.count, count)
+	t.readClock(ticks)
+}
+
+func (t *Thread) readClock(ticks uint64) { t.out.Clock(t.clock.Time(ticks), t.count) }
+
+func (t *Thread) enter(r *spool.Record) {
+	f := t.functions.translated(r.Tag().Payload())
+	if f == nil || r.Tag().Size() != layout.HeaderSize+8*f.argCount {
+		t.Losses.Damaged++
+		return
+	}
+	if t.pending.door {
+		t.enterFromNative(f, r)
+		return
+	}
+	t.begin(frame{function: f, sp: r.SP()}, t.makeRoom(r.SP()), r.Words(layout.HeaderSize))
+}
+
+func (t *Thread) enterFromNative(f *function, r *spool.Record) {
+	t.readClock(t.pending.doorTicks)
+	next := frame{function: f, sp: r.SP()}
+	var flags trace.Flags
+	switch {
+	case t.awaitsHandler():
+		flags, next.signal = trace.Signal, true
+		t.interrupted[len(t.interrupted)-1].begun = true
+	case t.pending.handover && t.pending.handoverSP == next.sp:
+		flags = t.makeRoom(next.sp)
+	default:
+		flags = t.makeRoomForNative(next.sp)
+	}
+	t.pending.door, t.pending.handover = false, false
+	t.begin(next, flags, r.Words(layout.HeaderSize))
+}
+
+func (t *Thread) enterExternal(r *spool.Record) {
+	payload, now := r.Tag().Payload(), t.clock.Time(r.Word(layout.RecordTicks))
+	f := t.functions.external(payload>>layout.ExternalSiteShift, r.Word(layout.ExternalTarget), now)
+	switch {
+	case f == nil:
+		t.Losses.Damaged++
+		return
+	case f.hasDoor: // the callee will log itself
+		t.pending.handover, t.pending.handoverSP = true, r.SP()
+		return
+	case f.inRecordedModule:
+		t.Losses.Untranslated++
+	}
+	var args [trace.MaxArgs]uint64
+	n := 0
+	for i := range args {
+		if f.Args.Has(i) {
+			args[n] = r.Word(layout.ExternalArgs + 8*i)
+			n++
+		}
+	}
+	next := frame{
+		function: f, sp: r.SP(), external: true,
+		caller: r.Word(layout.ExternalCaller), noLanding: payload&layout.NoLanding != 0,
+	}
+	t.begin(next, trace.External|t.makeRoom(next.sp), args[:n])
+	t.out.Clock(now, t.count)
+}
+
+func (t *Thread) begin(next frame, flags trace.Flags, args []uint64) {
+	if next.function.FloatArgs != 0 {
+		t.sendFloats()
+	}
+	t.out.Enter(t.functions.id(next.function), flags, t.count, args)
+	t.frames = append(t.frames, next)
+	t.Calls++
+}
+
+func (t *Thread) door(r *spool.Record) {
+	if r.Word(layout.DoorNotSignal) == 0 {
+		t.interrupted = append(t.interrupted, interruption{pending: t.pending, sp: r.SP()})
+	}
+	t.pending.door, t.pending.doorTicks = true, r.Word(layout.RecordTicks)
+	t.setFloats(1<<trace.MaxFloatArgs-1, 0, r.Words(layout.DoorFloats))
+}
+
+func (t *Thread) setFloats(logged, dropped trace.Registers, values []uint64) {
+	t.pending.known = t.pending.known&^dropped | logged
+	for _, value := range values {
+		t.pending.floats[bits.TrailingZeros8(uint8(logged))] = value
+		logged &= logged - 1
+	}
+	t.floatsSent = false
+}
+
+func (t *Thread) sendFloats() {
+	if !t.floatsSent {
+		t.out.Floats(t.pending.known, &t.pending.floats)
+		t.floatsSent = true
+	}
+}

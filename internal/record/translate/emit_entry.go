@@ -1,0 +1,157 @@
+package translate
+
+import (
+	"math/bits"
+
+	"github.com/qtrace/qtrace/internal/record/asm"
+	"github.com/qtrace/qtrace/internal/record/layout"
+	"github.com/qtrace/qtrace/internal/record/x86"
+)
+
+func (e *emitter) addSite(s Site) *entry {
+	n := &entry{site: e.options.FirstSite + uint32(len(e.out.Sites)), jump: e.NewLabel(), call: e.NewLabel()}
+	e.out.Sites = append(e.out.Sites, s)
+	e.entries[s.Addr] = n
+	return n
+}
+
+func (e *emitter) siteOf(n *entry) *Site { return &e.out.Sites[n.site-e.options.FirstSite] }
+
+func (e *emitter) skip(s *span, reason string) {
+	e.out.Skipped = append(e.out.Skipped, Skipped{Addr: s.Addr, Name: e.name(s.Addr), Reason: reason})
+}
+
+// declareSpan gives a function its site, its place in the table and its door.
+func (e *emitter) declareSpan(s *span) {
+	if s.native != "" {
+		e.skip(s, s.native+", so it runs unrecorded")
+		if s.function {
+			e.addTarget(s.Addr, e.nativeEntry(s.Addr).jump)
+		}
+		return
+	}
+	if !s.function {
+		return
+	}
+	body := &e.blocks[e.insts[s.first].block]
+	n := e.addSite(Site{
+		Name: e.name(s.Addr), Addr: s.Addr, Exported: e.exported(s.Addr),
+		Convention: conventionOf(body.live, (body.clobbers|body.live.used)&x86.XMM(0) != 0),
+	})
+	e.addTarget(s.Addr, n.jump)
+	if !e.wantsDoor(s) {
+		return
+	}
+	if obstacle := e.doorObstacle(s); obstacle != "" {
+		e.skip(s, obstacle)
+		return
+	}
+	e.siteOf(n).Door = true
+	door := e.later(&e.cold, func() {
+		e.MoveStack(-redZone)
+		e.PushValue(int(s.Addr - e.text))
+		e.Call(e.door)
+		e.MoveStack(redZone + 8)
+		e.Jump(n.jump)
+	})
+	e.out.Doors = append(e.out.Doors, Link{uint32(s.Addr - e.text), uint32(door)})
+}
+
+// emitEntry logs a call of a function, and goes on into its body.
+func (e *emitter) emitEntry(s *span) {
+	n := e.entries[s.Addr]
+	body := &e.blocks[e.insts[s.first].block]
+	// What is never called may really be a part of a function, with data below rsp.
+	keep := guard{flags: body.live.flags(), redZone: e.familyOf(body.span).redZone && !e.marked(s.Addr, called)}
+	depth := 0
+	if keep == (guard{}) {
+		e.Bind(n.jump)
+		e.Store(asm.Qword, asm.Stack(savedR11), scratch)
+		if e.marked(s.Addr, called) {
+			e.Load(asm.Qword, scratch, asm.Stack(0))
+			e.Bind(n.call)
+			e.Store(asm.Qword, asm.Stack(0), scratch)
+		}
+	} else {
+		e.Bind(n.call)
+		e.Store(asm.Qword, asm.Stack(0), scratch)
+		e.Load(asm.Qword, scratch, asm.Stack(savedR11))
+		e.Bind(n.jump)
+		depth = e.open(keep)
+		e.Store(asm.Qword, asm.Stack(savedR11), scratch)
+	}
+	if e.options.TimeEveryCall {
+		e.callRoutine(e.logClock)
+	}
+	args := e.siteOf(n).Args
+	size := layout.HeaderSize + 8*bits.OnesCount8(uint8(args))
+	e.beginRecord(size, depth)
+	at := layout.HeaderSize
+	for i, r := range argRegisters {
+		if args.Has(i) {
+			e.Store(asm.Qword, field(at), r)
+			at += 8
+		}
+	}
+	e.commitRecord(layout.NewTag(layout.Enter, size, n.site))
+	e.Load(asm.Qword, scratch, asm.Stack(savedR11))
+	e.close(keep)
+
+	var atEntry []valueRead
+	atEntry, n.reads = e.planReads(n)
+	e.emitReads(n, atEntry)
+}
+
+// nativeEntry returns the way to a function of the program that is not translated.
+func (e *emitter) nativeEntry(addr uint64) *entry {
+	if n, ok := e.entries[addr]; ok {
+		return n
+	}
+	n := e.addSite(Site{Name: e.name(addr), Addr: addr, Kind: Native, Convention: LibraryConvention("")})
+	e.queueExternalEntry(n, 0, func() { e.Lea(scratch, asm.Program(addr)) })
+	return n
+}
+
+// importEntry returns the way to the library function whose address is in a slot.
+func (e *emitter) importEntry(slot uint64) *entry {
+	if n, ok := e.entries[slot]; ok {
+		return n
+	}
+	name := e.Imports[slot]
+	n := e.addSite(Site{Name: name, Addr: slot, Kind: Import, Convention: LibraryConvention(name)})
+	var flags uint32
+	switch f := libraryFunctionNamed(name); {
+	case f.needsCaller:
+		flags = layout.NoLanding
+	case f.registersOnly:
+		flags = layout.RegistersOnly
+	}
+	e.queueExternalEntry(n, flags, func() { e.Load(asm.Qword, scratch, asm.Program(slot)) })
+	return n
+}
+
+func (e *emitter) queueExternalEntry(n *entry, flags uint32, loadTarget func()) {
+	leave := func(by asm.Label) {
+		loadTarget()
+		e.Store(asm.Qword, asm.Stack(savedJump), scratch)
+		e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(n.site, flags))
+		e.Jump(by)
+	}
+	e.cold = append(e.cold, func() {
+		e.Align(16)
+		e.Bind(n.call)
+		e.Store(asm.Qword, asm.Stack(0), scratch)
+		leave(e.externalCall)
+		e.Bind(n.jump)
+		e.Store(asm.Qword, asm.Stack(savedR11), scratch)
+		leave(e.externalJump)
+	})
+}
+
+func (e *emitter) externalTag(site, flags uint32) int {
+	// An exception cannot be unwound past a landing, which has no unwind data.
+	if len(e.LandingPads) > 0 {
+		flags = layout.NoLanding
+	}
+	return int(layout.NewTag(layout.ExternalEnter, layout.ExternalEnterSize, site<<layout.ExternalSiteShift|flags))
+}

@@ -1,0 +1,133 @@
+package translate
+
+import (
+	"slices"
+
+	"github.com/qtrace/qtrace/internal/record/layout"
+	"github.com/qtrace/qtrace/internal/record/x86"
+)
+
+// familyFacts are shared by spans that jump into each other other than by a
+// tail call: as a rule, one function and its cold parts.
+type familyFacts struct {
+	// redZone says that data may be live below rsp.
+	redZone bool
+	// labels are the blocks that an indirect jump may reach.
+	labels []int32
+	// atLabels and afterReturn are what is live at those blocks, and where the
+	// family's direct callers go on.
+	atLabels    liveness
+	afterReturn x86.Set
+	// labelsClobber is what may be changed from the labels on.
+	labelsClobber x86.Set
+}
+
+func (g *graph) root(index int32) int32 {
+	for g.spans[index].family != index {
+		g.spans[index].family = g.spans[g.spans[index].family].family
+		index = g.spans[index].family
+	}
+	return index
+}
+
+func (g *graph) join(a, b int32) { g.spans[g.root(a)].family = g.root(b) }
+
+func (g *graph) familyOf(index int32) *familyFacts { return &g.spans[g.root(index)].familyFacts }
+
+// findFunctions tells functions from their moved parts, and groups them in families.
+func (g *graph) findFunctions() {
+	for i := range g.spans {
+		s := &g.spans[i]
+		s.function = g.isFunction(s)
+		if !s.function {
+			for _, referrer := range s.referrers {
+				g.join(referrer, int32(i))
+			}
+		}
+	}
+	for i := range g.insts {
+		in := &g.insts[i]
+		if !isDirectJump(in.Flow) {
+			continue
+		}
+		if to := g.find(g.target(in)); to != nil && g.addr(to) != g.spans[to.span].Addr {
+			g.join(in.span, to.span)
+		}
+	}
+	g.findRedZones()
+}
+
+func (g *graph) isFunction(s *span) bool {
+	switch {
+	case s.Fragment:
+		return false
+	case g.marked(s.Addr, called) || g.exported(s.Addr):
+		return true
+	case !s.Frameless:
+		return false
+	case g.name(s.Addr) != "" || len(s.referrers) == 0:
+		return true
+	}
+	// Nameless and only jumped to: the cold part of a function without a frame,
+	// or a function that is only tail-called. A part's unwind entry follows its
+	// function's although its code is elsewhere.
+	before, ok := g.spanAt[s.Follows]
+	onlyFromBefore := ok && !slices.ContainsFunc(s.referrers, func(r int32) bool { return r != before })
+	return !onlyFromBefore || g.spanAt[s.Addr] == before+1
+}
+
+// findRedZones finds the families that may keep data below rsp: directly, or,
+// as only a leaf can, through a copy of it such as a frame pointer.
+func (g *graph) findRedZones() {
+	calls := make([]bool, len(g.spans))
+	for i := range g.spans {
+		root := g.root(int32(i))
+		calls[root] = calls[root] || g.spans[i].calls
+	}
+	for i := range g.spans {
+		if s := &g.spans[i]; s.belowStack || s.copiesStack && !calls[g.root(int32(i))] {
+			g.familyOf(int32(i)).redZone = true
+		}
+	}
+}
+
+// wantsDoor reports whether native code could call a function.
+func (g *graph) wantsDoor(s *span) bool {
+	return s.function && s.native == "" && (g.marked(s.Addr, entered) || g.name(s.Addr) != "")
+}
+
+// doorObstacle says why a function's first bytes cannot become a jump, if they cannot.
+func (g *graph) doorObstacle(s *span) string {
+	const consequence = ", so calls from unrecorded code are missed"
+	if !g.roomForDoor(s) {
+		return "it is shorter than a jump" + consequence
+	}
+	// Doors come and go a page at a time, and half of one is not an instruction.
+	if s.Addr%layout.PageSize > layout.PageSize-layout.DoorSize {
+		return "it starts at the end of a page" + consequence
+	}
+	for i := range uint64(layout.DoorSize) {
+		if i > 0 && g.marked(s.Addr+i, entered) {
+			return "a jump or return lands in its first bytes" + consequence
+		}
+		if g.marked(s.Addr+i, readAsData) {
+			return "its first bytes are read as data" + consequence
+		}
+	}
+	return ""
+}
+
+// roomForDoor lets a door run on into the padding after a short function.
+func (g *graph) roomForDoor(s *span) bool {
+	if s.Size < layout.DoorSize && goesOn(g.insts[s.end-1].Flow) {
+		return false
+	}
+	for addr := s.Addr + s.Size; addr < s.Addr+layout.DoorSize; {
+		in, err := x86.Decode(g.Bytes(addr))
+		if _, taken := g.spanAt[addr]; taken || err != nil || !in.Padding {
+			return false
+		}
+		addr += uint64(in.Len)
+	}
+	return true
+}

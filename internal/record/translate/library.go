@@ -1,0 +1,107 @@
+package translate
+
+import (
+	"strings"
+
+	"github.com/qtrace/qtrace/internal/record/x86"
+)
+
+// libraryFunction is what the C standard and POSIX tell us of an import.
+type libraryFunction struct {
+	live        liveness
+	floatResult bool
+	// registersOnly says that its signature is known and fits in registers.
+	registersOnly bool
+	// needsCaller says that it looks at its return address, which must therefore be the original.
+	needsCaller bool
+}
+
+var unknownLibraryFunction = libraryFunction{live: liveness{possible: allArgs}, floatResult: true}
+
+// LibraryConvention returns the registers that a library's function takes: all
+// of them, unless it is a standard one.
+func LibraryConvention(name string) Convention {
+	f := libraryFunctionNamed(name)
+	return conventionOf(f.live, f.floatResult)
+}
+
+// Unwinds reports whether a library's function leaves by unwinding the stack.
+func Unwinds(name string) bool { return unwinding[name] }
+
+func libraryFunctionNamed(name string) libraryFunction {
+	if f, ok := libraryFunctions[name]; ok {
+		return f
+	}
+	return unknownLibraryFunction
+}
+
+var unwinding = nameSet(`longjmp _longjmp siglongjmp __longjmp_chk pthread_exit
+	__cxa_throw __cxa_rethrow _Unwind_RaiseException _Unwind_Resume _Unwind_ForcedUnwind`)
+
+var libraryFunctions = func() map[string]libraryFunction {
+	functions := map[string]libraryFunction{}
+	for _, group := range standardSignatures {
+		var args x86.Set
+		for _, r := range argRegisters[:group.ints] {
+			args |= r.Bit()
+		}
+		for n := range group.floats {
+			args |= x86.XMM(n)
+		}
+		for name := range nameSet(group.names) {
+			functions[name] = libraryFunction{live: reading(args), floatResult: group.floatResult, registersOnly: true}
+		}
+	}
+	for _, names := range []map[string]bool{unwinding, nameSet(`backtrace _Unwind_Backtrace dlopen dlmopen dlsym dlvsym`)} {
+		for name := range names {
+			f, ok := functions[name]
+			if !ok {
+				f = unknownLibraryFunction
+			}
+			f.needsCaller = true
+			functions[name] = f
+		}
+	}
+	return functions
+}()
+
+func nameSet(names string) map[string]bool {
+	set := map[string]bool{}
+	for name := range strings.FieldsSeq(names) {
+		set[name] = true
+	}
+	return set
+}
+
+var standardSignatures = []struct {
+	ints, floats int
+	floatResult  bool
+	names        string
+}{
+	{ints: 0, names: `__errno_location __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc __stack_chk_fail
+		abort fork getpid getppid getuid geteuid getgid getegid pthread_self rand random sched_yield`},
+	{ints: 1, names: `strlen strdup strerror malloc free atoi atol abs labs toupper tolower towupper towlower
+		getenv puts putchar fflush fclose close closedir readdir opendir fsync fdatasync unlink rmdir time
+		exit _exit raise _setjmp sigemptyset sigfillset sleep usleep wcslen dlclose
+		sem_wait sem_trywait sem_post pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock`},
+	{ints: 2, names: `strcmp strcasecmp strcoll strcpy stpcpy strcat strchr strchrnul strrchr strstr strspn strcspn
+		strpbrk strnlen strndup calloc realloc fopen fputs fputc stat lstat fstat stat64 lstat64 fstat64 access
+		rename mkdir ftruncate kill munmap gettimeofday clock_gettime getrusage getrlimit nanosleep
+		sigaddset sigdelset __sigsetjmp longjmp _longjmp siglongjmp __longjmp_chk backtrace dlopen dlsym
+		explicit_bzero pthread_join`},
+	{ints: 3, names: `memcpy memmove mempcpy memset memcmp bcmp memchr memrchr strncmp strncasecmp strncpy strncat
+		strlcpy strlcat strcoll_l strxfrm strtol strtoul strtoll strtoull __strcpy_chk __strcat_chk
+		read write readv writev lseek lseek64 poll fgets sigprocmask sigaction setitimer posix_fallocate`},
+	{ints: 4, names: `__memcpy_chk __memmove_chk __memset_chk __strncpy_chk qsort fread fwrite send recv
+		pread pwrite pread64 pwrite64 preadv pwritev epoll_wait epoll_ctl posix_fadvise sync_file_range
+		strxfrm_l pthread_create`},
+	{ints: 5, names: `bsearch qsort_r select setsockopt getsockopt`},
+	{ints: 6, names: `mmap mmap64 sendto recvfrom`},
+	{ints: 1, floatResult: true, names: `atof`},
+	{ints: 2, floatResult: true, names: `strtod strtof`},
+	{floats: 1, floatResult: true, names: `sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan
+		sinh cosh tanh asinh acosh atanh ceil floor rint round trunc nearbyint fabs erf erfc lgamma tgamma
+		sqrtf ceilf floorf rintf`},
+	{floats: 2, floatResult: true, names: `pow atan2 fmod hypot fmin fmax nextafter nextafterf`},
+	{ints: 1, floats: 1, floatResult: true, names: `ldexp frexp modf`},
+}
