@@ -101,7 +101,7 @@ func utf16Order(data []byte) binary.ByteOrder {
 		}
 	}
 	// A stray zero byte in UTF-8 is not enough.
-	switch enough := max(len(data)/20, 1); {
+	switch enough := max(len(data)/20, min(len(data)/2, 2)); {
 	case little >= enough && little > 4*(big+control):
 		return binary.LittleEndian
 	case big >= enough && big > 4*(little+control):

@@ -114,7 +114,7 @@ func peerInode(inode uint32) (uint32, error) {
 		return 0, err
 	}
 	if size < unix.NLMSG_HDRLEN+replySize || order.Uint16(reply[4:]) != unix.SOCK_DIAG_BY_FAMILY {
-		return 0, errors.New("sock_diag refused the request")
+		return 0, fmt.Errorf("sock_diag: %w", unix.Errno(-int32(order.Uint32(reply[unix.NLMSG_HDRLEN:]))))
 	}
 	for at := unix.NLMSG_HDRLEN + replySize; at+8 <= size; at += max(int(order.Uint16(reply[at:])+3)&^3, 4) {
 		if order.Uint16(reply[at+2:]) == peerAttribute {

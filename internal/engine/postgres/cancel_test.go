@@ -42,8 +42,8 @@ func TestCancelling(t *testing.T) {
 
 		request.NoWarmUp = true
 		got := r.runWith(r.cancelledAsleep(), request, &recorder{}).failed("interrupted").recorded(request.Statement)
-		if !errors.Is(got.err, context.Canceled) || got.Outcome.Error.Code != "57014" {
-			r.Errorf("error %v, and the server's %v", got.err, got.Outcome.Error)
+		if !errors.Is(got.err, context.Canceled) || got.Error.Code != "57014" {
+			r.Errorf("error %v, and the server's %v", got.err, got.Error)
 		}
 
 		// Neither a statement that swallows the cancel nor one that comes too early leads to a commit.

@@ -65,6 +65,11 @@ func onEachServer(t *testing.T, test func(rig)) {
 	}
 }
 
+func (r rig) log() string {
+	cluster := r.Cluster // the test has a Log too
+	return cluster.Log()
+}
+
 // query runs SQL on another connection, and returns the first value of its last result.
 func (r rig) query(sql string) string {
 	r.Helper()
@@ -154,7 +159,7 @@ type result struct {
 
 func (r rig) runWith(ctx context.Context, request engine.Request, f *recorder) result {
 	r.Helper()
-	f.log = r.Cluster.Log
+	f.log = r.log
 	outcome, err := r.Server.Run(ctx, request, f)
 	if started := strings.Contains(f.calls, "Start") && f.failIn != "Start"; started != (outcome != nil) || started != strings.HasSuffix(f.calls, "Stop") {
 		r.Fatalf("the recorder saw %q, with outcome %v and error %v", f.calls, outcome, err)

@@ -116,8 +116,8 @@ func TestAnErrorIsRecordedAndKeptAsGiven(t *testing.T) {
 			Severity: "ERROR", Code: "P0123", Text: "boom", Detail: "why", Hint: "how",
 			Context: "PL/pgSQL function inline_code_block line 1 at RAISE",
 		}
-		if serverErr, _ := errors.AsType[*engine.ServerError](got.err); serverErr != got.Outcome.Error || serverErr.Message != want {
-			r.Errorf("error %+v, want %+v", got.Outcome.Error, want)
+		if serverErr, _ := errors.AsType[*engine.ServerError](got.err); serverErr != got.Error || serverErr.Message != want {
+			r.Errorf("error %+v, want %+v", got.Error, want)
 		}
 		if got.Native != nil || got.Rows != nil || len(got.Notices) != 1 || got.Notices[0].Text != "first" {
 			r.Errorf("outcome %+v", got.Outcome)

@@ -23,7 +23,7 @@ func (r rig) runAt(dsn, sql string) result {
 	if err != nil {
 		r.Fatal(err)
 	}
-	f := &recorder{log: r.Cluster.Log}
+	f := &recorder{log: r.log}
 	outcome, err := server.Run(r.Context(), engine.Request{Statement: sql}, f)
 	return result{r, outcome, f, err}
 }
@@ -110,7 +110,7 @@ func TestConnectionFailures(t *testing.T) {
 		if err != nil {
 			r.Fatal(err)
 		}
-		outcome, _ := server.Run(r.cancelledAsleep(), engine.Request{Statement: "select pg_sleep(600)", NoWarmUp: true}, &recorder{log: r.Cluster.Log})
+		outcome, _ := server.Run(r.cancelledAsleep(), engine.Request{Statement: "select pg_sleep(600)", NoWarmUp: true}, &recorder{log: r.log})
 		if outcome == nil || outcome.Error == nil || outcome.Error.Code != "57014" {
 			r.Errorf("outcome %+v, want the statement cancelled", outcome)
 		}

@@ -118,17 +118,20 @@ func givenSettings(request engine.Request) map[string]string {
 }
 
 func (r *run) set(ctx context.Context, setting engine.Setting) error {
-	return r.exec(ctx, "SELECT pg_catalog.set_config($1, $2, false)", setting.Name, setting.Value)
+	_, err := r.column(ctx, "SELECT pg_catalog.set_config($1, $2, false)", setting.Name, setting.Value)
+	return err
 }
 
 // setIfKnown makes a setting if this version has it and its row meets the condition.
 func (r *run) setIfKnown(ctx context.Context, name, value, condition string) error {
-	return r.exec(ctx, "SELECT pg_catalog.set_config(name, $2, false) FROM pg_catalog.pg_settings WHERE name = $1 AND "+condition, name, value)
+	_, err := r.column(ctx, "SELECT pg_catalog.set_config(name, $2, false) FROM pg_catalog.pg_settings WHERE name = $1 AND "+condition, name, value)
+	return err
 }
 
-func (r *run) exec(ctx context.Context, sql string, params ...string) error {
-	_, err := r.column(ctx, sql, params...)
-	return err
+// exec runs statements of our own. It uses the simple protocol, which leaves no
+// unnamed statement or portal for the traced run to clear away.
+func (r *run) exec(ctx context.Context, sql string) error {
+	return ownError(ctx, r.conn.Exec(ctx, sql).Close())
 }
 
 // column runs a statement of our own, and returns its first column.
@@ -138,12 +141,8 @@ func (r *run) column(ctx context.Context, sql string, params ...string) ([]strin
 		values[i] = append([]byte{}, param...)
 	}
 	result := r.conn.ExecParams(ctx, sql, values, nil, nil, nil).Read()
-	if failure, ok := errors.AsType[*pgconn.PgError](result.Err); ok {
-		return nil, &engine.ServerError{Message: toMessage(failure)}
-	} else if result.Err != nil && ctx.Err() != nil {
-		return nil, interrupted(ctx)
-	} else if result.Err != nil {
-		return nil, lostConnection(result.Err)
+	if result.Err != nil {
+		return nil, ownError(ctx, result.Err)
 	}
 	column := make([]string, len(result.Rows))
 	for i, row := range result.Rows {
@@ -174,12 +173,21 @@ func (r *run) begin(ctx context.Context) (undo func() error, err error) {
 	if !r.inTransaction() {
 		return func() error { return r.exec(ctx, "ROLLBACK") }, r.exec(ctx, "BEGIN")
 	}
-	return func() error {
-		if err := r.exec(ctx, "ROLLBACK TO SAVEPOINT qtrace"); err != nil {
-			return err
-		}
-		return r.exec(ctx, "RELEASE SAVEPOINT qtrace")
-	}, r.exec(ctx, "SAVEPOINT qtrace")
+	return func() error { return r.exec(ctx, "ROLLBACK TO qtrace; RELEASE qtrace") }, r.exec(ctx, "SAVEPOINT qtrace")
+}
+
+// ownError words the failure, if any, of a statement of our own.
+func ownError(ctx context.Context, err error) error {
+	failure, fromServer := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return interrupted(ctx)
+	case fromServer:
+		return &engine.ServerError{Message: toMessage(failure)}
+	}
+	return lostConnection(err)
 }
 
 func lostConnection(err error) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/qtrace/qtrace/internal/engine"
 )
@@ -87,6 +86,8 @@ type holdings struct {
 	locks    []string // for each advisory lock, the call that releases it
 }
 
+const preparedStatements = "SELECT pg_catalog.quote_ident(name) FROM pg_catalog.pg_prepared_statements"
+
 const advisoryLocks = `
 SELECT pg_catalog.format('pg_catalog.pg_advisory_unlock%s(%s)',
          CASE mode WHEN 'ShareLock' THEN '_shared' END,
@@ -98,7 +99,7 @@ func (r *run) holdings(ctx context.Context) (held holdings, err error) {
 	if r.request.Before == "" {
 		return held, nil
 	}
-	if held.prepared, err = r.column(ctx, "SELECT pg_catalog.quote_ident(name) FROM pg_catalog.pg_prepared_statements"); err != nil {
+	if held.prepared, err = r.column(ctx, preparedStatements); err != nil {
 		return held, err
 	}
 	if held.cursors, err = r.column(ctx, "SELECT name FROM pg_catalog.pg_cursors WHERE name <> ''"); err != nil {
@@ -125,7 +126,7 @@ func (h holdings) atRiskFrom(b batch) string {
 // releaseAllBut drops what the warm-up left. DISCARD ALL would also drop the
 // before script's work, and the cached plans that the warm-up is for.
 func (r *run) releaseAllBut(ctx context.Context, kept holdings) error {
-	prepared, err := r.column(ctx, "SELECT pg_catalog.quote_ident(name) FROM pg_catalog.pg_prepared_statements")
+	prepared, err := r.column(ctx, preparedStatements)
 	if err != nil {
 		return err
 	}
@@ -155,7 +156,7 @@ func (r *run) releaseAllBut(ctx context.Context, kept holdings) error {
 				if err != nil {
 					return err
 				}
-				released = released || strings.Join(result, "") == "t"
+				released = released || result[0] == "t"
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -78,7 +79,7 @@ func dropRoot() (string, error) {
 	account, err := user.Lookup("postgres")
 	if err != nil {
 		if account, err = user.Lookup("nobody"); err != nil {
-			return "", fmt.Errorf("PostgreSQL will not run as root, and there is no user postgres or nobody; add one, or run qtrace as an ordinary user")
+			return "", errors.New("PostgreSQL will not run as root, and there is no user postgres or nobody; add one, or run qtrace as an ordinary user")
 		}
 	}
 	uid, _ := strconv.Atoi(account.Uid)
