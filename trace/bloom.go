@@ -8,63 +8,87 @@ import (
 
 const (
 	golden         = 0x9e3779b97f4a7c15 // 2^64 over the golden ratio, a good multiplier for hashing
-	maxFilterBytes = 1 << 13
+	maxFilterWords = 1 << 10
 )
 
-// valueFilter is a Bloom filter of the numbers in a chunk's calls. Its length
-// is a power of two; an empty one rules nothing out.
+// valueFilter is a Bloom filter of the numbers in a chunk's calls, which sets
+// two bits of one 64-bit word for each. An empty one rules nothing out.
 type valueFilter []byte
 
-func filterBits(v uint64) (a, b uint16) {
+// filterHash returns 22 bits: which word, and two places in it.
+func filterHash(v uint64) uint32 {
 	h := v * golden
-	h = (h ^ h>>32) * golden
-	return uint16(h >> 48), uint16(h >> 32)
+	return uint32((h ^ h>>32) * golden >> 42)
 }
 
-func (f valueFilter) valid() bool { return len(f) <= maxFilterBytes && len(f)&(len(f)-1) == 0 }
+func filterBits(hash uint32) uint64 { return 1<<(hash&63) | 1<<(hash>>6&63) }
+
+func (f valueFilter) valid() bool {
+	return len(f) <= 8*maxFilterWords && len(f)%8 == 0 && len(f)&(len(f)-1) == 0
+}
 
 func (f valueFilter) mayHold(v uint64) bool {
 	if len(f) == 0 {
 		return true
 	}
-	a, b := filterBits(v)
-	mask := len(f) - 1
-	return f[int(a>>3)&mask]>>(a&7)&(f[int(b>>3)&mask]>>(b&7))&1 != 0
+	hash := filterHash(v)
+	return filterBits(hash)&^binary.LittleEndian.Uint64(f[int(hash>>12)*8&(len(f)-1):]) == 0
 }
 
 // filterBuilder is a filter of the largest size.
-type filterBuilder [maxFilterBytes]byte
+type filterBuilder struct {
+	words  [maxFilterWords]uint64
+	hashes []uint32
+}
 
-func (f *filterBuilder) add(v uint64) {
-	a, b := filterBits(v)
-	f[a>>3] |= 1 << (a & 7)
-	f[b>>3] |= 1 << (b & 7)
+func (f *filterBuilder) add(v uint64) { f.set(filterHash(v)) }
+
+func (f *filterBuilder) set(hash uint32) { f.words[hash>>12%maxFilterWords] |= filterBits(hash) }
+
+// addSums adds each running sum of the deltas.
+func (f *filterBuilder) addSums(sum uint64, deltas []uint64) {
+	f.hashes = resize(f.hashes, len(deltas))
+	hashes, n := f.hashes, 0
+	for _, delta := range deltas {
+		if delta != 0 {
+			sum += delta
+			hashes[n] = filterHash(sum)
+			n++
+		}
+	}
+	for _, hash := range hashes[:n] {
+		f.set(hash)
+	}
 }
 
 // finish folds the filter in half for as long as at most 3/8 of its bits are
-// then set, which lets one absent value in seven through. It spoils the builder.
+// then set, which lets about one absent value in seven through. It spoils the builder.
 func (f *filterBuilder) finish() valueFilter {
-	filter := valueFilter(f[:])
-	for len(filter) > 8 {
-		low, high := filter[:len(filter)/2], filter[len(filter)/2:]
-		if unionSize(low, high) > 3*len(low) {
+	words := f.words[:]
+	for len(words) > 1 {
+		low, high := words[:len(words)/2], words[len(words)/2:]
+		if unionSize(low, high) > 24*len(low) {
 			break
 		}
 		for i := range low {
 			low[i] |= high[i]
 		}
-		filter = low
+		words = low
 	}
-	if unionSize(filter, filter) > 6*len(filter) {
+	if unionSize(words, words) > 48*len(words) {
 		return nil // too full to be worth its room
+	}
+	filter := make(valueFilter, 0, 8*len(words))
+	for _, word := range words {
+		filter = binary.LittleEndian.AppendUint64(filter, word)
 	}
 	return filter
 }
 
-func unionSize(a, b []byte) int {
+func unionSize(a, b []uint64) int {
 	n := 0
-	for i := 0; i < len(a); i += 8 {
-		n += bits.OnesCount64(binary.LittleEndian.Uint64(a[i:]) | binary.LittleEndian.Uint64(b[i:]))
+	for i := range a {
+		n += bits.OnesCount64(a[i] | b[i])
 	}
 	return n
 }

@@ -8,6 +8,7 @@ const (
 	maxThreads     = 1 << (64 - sequenceBits)
 	maxDepth       = 1 << 20
 	maxChunkEvents = 1 << 18
+	maxLateValues  = 1 << 19 // in the endings of one chunk
 	maxValueSize   = 1 << 20
 )
 

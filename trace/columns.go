@@ -2,6 +2,7 @@ package trace
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 )
 
@@ -9,48 +10,37 @@ import (
 const (
 	columnConstant = iota
 	columnDeltas
+	columnSameDeltas // as an earlier column: a value that is handed from call to call
 )
 
 // columns arranges a chunk's words by path and slot. Each path has two groups
 // of rows: its calls' arguments, and their results.
 type columns struct {
-	rows []int32 // offsets into the chunk's words, by group and then in event order
-	ends []int32 // for each group, where it ends in rows
+	rows   []int32 // offsets into the chunk's words, by group and then in event order
+	starts []int32 // where each group starts in rows, and then where the last ends
 }
 
-func (t *columns) arrange(c *chunk, p *paths) {
-	t.ends = resize(t.ends, 2*len(p.list))
+func (t *columns) arrange(p *paths) {
+	t.starts = resize(t.starts, 2*len(p.list)+1)
+	starts := t.starts
 	var total int32
 	for i, on := range p.list {
-		t.ends[2*i] = total
-		if on.args > 0 {
-			total += on.argRows
-		}
-		t.ends[2*i+1] = total
-		total += on.resultRows
+		starts[2*i], starts[2*i+1] = total, total+on.argRows
+		total += on.argRows + on.resultRows
 	}
+	starts[2*len(p.list)] = total
 	t.rows = resize(t.rows, int(total))
-	rows, next := t.rows, t.ends // each starts at its group's first row, and stops at its end
-	offset, before := int32(0), int32(len(c.stack))
-	for i, after := range p.after {
-		if e := &c.events[i]; e.words > 0 {
-			group := 2 * after
-			if e.op == opReturn {
-				group = 2*before + 1
-			}
-			rows[next[group]] = offset
-			next[group]++
-			offset += int32(e.words)
-		}
-		before = after
+	rows := t.rows
+	for _, place := range p.places {
+		rows[starts[place.group]+place.row] = place.word
 	}
 }
 
 // each visits the columns in file order. A column's values are words[row] for each of its rows.
 func (t *columns) each(c *chunk, p *paths, visit func(words []uint64, rows []int32)) {
-	var start int32
-	for group, end := range t.ends {
-		if start == end {
+	for group := range 2 * len(p.list) {
+		rows := t.rows[t.starts[group]:t.starts[group+1]]
+		if len(rows) == 0 {
 			continue
 		}
 		slots := 1
@@ -58,78 +48,131 @@ func (t *columns) each(c *chunk, p *paths, visit func(words []uint64, rows []int
 			slots = int(p.list[group/2].args)
 		}
 		for slot := range slots {
-			visit(c.words[slot:], t.rows[start:end])
+			visit(c.words[slot:], rows)
 		}
-		start = end
 	}
 }
 
-// column writes one column and adds its values to the filter.
-func (e *encoder) column(words []uint64, rows []int32, filter *filterBuilder) {
-	previous := words[rows[0]]
-	e.uint(previous)
-	filter.add(previous)
+// columnEncoder writes one chunk's columns, and builds the filter of their values.
+type columnEncoder struct {
+	filter   filterBuilder
+	distinct []uint64 // the deltas of every column written out in full
+	written  map[uint64]writtenColumn
+}
+
+// writtenColumn is found by a hash of its deltas.
+type writtenColumn struct {
+	first      uint64
+	start, end int // in distinct
+	offset     int // of its deltas in the block
+}
+
+func (x *columnEncoder) reset() {
+	if x.written == nil {
+		x.written = map[uint64]writtenColumn{}
+	}
+	clear(x.written)
+	clear(x.filter.words[:])
+	x.distinct = x.distinct[:0]
+}
+
+func (x *columnEncoder) encode(e *encoder, words []uint64, rows []int32) {
+	first := words[rows[0]]
+	e.uint(first)
+	x.filter.add(first)
 	if rows = rows[1:]; len(rows) == 0 {
 		return
 	}
-	same := 0
-	for same < len(rows) && words[rows[same]] == previous {
-		same++
-	}
-	if same == len(rows) {
+	if allEqual(words, rows, first) {
 		e.byte(columnConstant)
 		return
 	}
-	e.byte(columnDeltas)
-	n := len(*e)
-	out := slices.Grow(*e, len(rows)*binary.MaxVarintLen64)
-	out = out[:cap(out)]
-	clear(out[n : n+same])
-	n += same
-	for _, row := range rows[same:] {
-		v := words[row]
-		filter.add(v)
-		delta := zigzag(v - previous)
-		for ; delta >= 0x80; delta >>= 7 {
-			out[n] = byte(delta) | 0x80
-			n++
+	start := len(x.distinct)
+	x.distinct = slices.Grow(x.distinct, len(rows))
+	deltas := x.distinct[start : start+len(rows)]
+	hash := gatherDeltas(deltas, words, rows, first)
+	twin, ok := x.written[hash]
+	if ok && slices.Equal(deltas, x.distinct[twin.start:twin.end]) {
+		e.byte(columnSameDeltas)
+		e.count(twin.offset)
+		if first != twin.first {
+			x.filter.addSums(first, deltas)
 		}
-		out[n] = byte(delta)
-		n++
+		return
+	}
+	e.byte(columnDeltas)
+	x.distinct = x.distinct[:start+len(rows)]
+	x.written[hash] = writtenColumn{first, start, len(x.distinct), len(*e)}
+	x.filter.addSums(first, deltas)
+	e.deltas(deltas)
+}
+
+func allEqual(words []uint64, rows []int32, v uint64) bool {
+	for _, row := range rows {
+		if words[row] != v {
+			return false
+		}
+	}
+	return true
+}
+
+func gatherDeltas(deltas, words []uint64, rows []int32, previous uint64) (hash uint64) {
+	deltas, hash = deltas[:len(rows)], uint64(len(rows))
+	for i, row := range rows {
+		v := words[row]
+		deltas[i] = v - previous
+		hash = bits.RotateLeft64(hash, 7)*3 + v - previous
 		previous = v
+	}
+	return hash
+}
+
+func (e *encoder) deltas(deltas []uint64) {
+	n := len(*e)
+	out := slices.Grow(*e, len(deltas)*binary.MaxVarintLen64)
+	out = out[:cap(out)]
+	for _, delta := range deltas {
+		n = putNumber(out, n, zigzag(delta))
 	}
 	*e = out[:n]
 }
 
-func (d *decoder) column(words []uint64, rows []int32) {
-	v := d.uint()
-	words[rows[0]] = v
+// columnDecoder reads one chunk's columns.
+type columnDecoder struct {
+	*decoder
+	block []byte // all of the decoder's input
+}
+
+func (d columnDecoder) decode(words []uint64, rows []int32) {
+	first := d.uint()
+	words[rows[0]] = first
 	if rows = rows[1:]; len(rows) == 0 {
 		return
 	}
-	if d.upTo(columnDeltas) == columnConstant {
+	switch d.upTo(columnSameDeltas) {
+	case columnConstant:
 		for _, row := range rows {
-			words[row] = v
+			words[row] = first
 		}
-		return
+	case columnDeltas:
+		d.take(d.scatterSums(d.rest, words, rows, first))
+	case columnSameDeltas:
+		earlier := d.block[:len(d.block)-len(d.rest)]
+		d.scatterSums(earlier[d.index(len(earlier)):], words, rows, first)
 	}
-	in, n := d.rest, 0
+}
+
+// scatterSums fills rows with the running sum of the deltas in in, and returns their size in bytes.
+func (d columnDecoder) scatterSums(in []byte, words []uint64, rows []int32, sum uint64) uint64 {
+	n := 0
 	for _, row := range rows {
 		var delta uint64
-		for shift := 0; ; shift += 7 {
-			if n >= len(in) || shift > 63 {
-				d.fail()
-				return
-			}
-			b := in[n]
-			n++
-			delta |= uint64(b&0x7f) << shift
-			if b < 0x80 {
-				break
-			}
+		if delta, n = getNumber(in, n); n < 0 {
+			d.fail()
+			return 0
 		}
-		v += unzigzag(delta)
-		words[row] = v
+		sum += unzigzag(delta)
+		words[row] = sum
 	}
-	d.rest = in[n:]
+	return uint64(n)
 }

@@ -99,10 +99,10 @@ func (k *cursor) decode(at *indexedChunk) error {
 		read(&d)
 		return !body.bad && d.finished()
 	}
-	ok := readBlock(func(d *decoder) { d.events(c, r.functions) }) &&
+	ok := readBlock(func(d *decoder) { d.events(c, r.argCounts) }) &&
 		readBlock(func(d *decoder) { d.readings(c) }) &&
 		k.derive(c, r.functions) == nil &&
-		readBlock(func(d *decoder) { k.columns.each(c, &k.paths, d.column) }) &&
+		readBlock(func(d *decoder) { k.columns.each(c, &k.paths, columnDecoder{d, d.rest}.decode) }) &&
 		readBlock(func(d *decoder) { d.floats(c) })
 	// Not a reused buffer: callers may keep the values of a call.
 	if c.values = body.unpack(nil, streamExpansion); !ok || body.bad {
@@ -150,7 +150,7 @@ func (k *cursor) pairEvents() bool {
 			}
 			earlier = earlier[:len(earlier)-1]
 		case opFloats:
-			k.floats = append(k.floats, k.floats[len(k.floats)-1])
+			k.floats = append(doubled(k.floats), k.floats[len(k.floats)-1])
 			state := &k.floats[len(k.floats)-1]
 			state.known = Registers(e.operand)
 			for changed := uint8(e.operand >> 8); changed != 0; changed &= changed - 1 {

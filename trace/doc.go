@@ -71,14 +71,13 @@
 //
 //   - The entry.
 //   - A Bloom filter of the chunk's arguments and results, and of each 8 bytes of
-//     its Integer and StackArguments values. Its length is a power of two up to
-//     8192, or 0 to rule nothing out. With g = 0x9e3779b97f4a7c15, x = v*g and
-//     h = (x ^ x>>32)*g, a value v sets the bits that h's top two 16-bit parts
-//     number, modulo the filter's size; bit 0 is the first byte's lowest.
+//     its Integer and StackArguments values: n u64s, where n is a power of two up to
+//     1024, or 0 to rule nothing out. With g = 0x9e3779b97f4a7c15, x = v*g and
+//     h = (x ^ x>>32)*g >> 42, a value v sets bits h%64 and h>>6%64 of word h>>12%n.
 //   - A block of endings, innermost first, one for each call of an earlier chunk
 //     that ends here: time since the start, bool estimated, instructions since the
 //     start, byte Flags>>8, result, bool float register 0 is known, its content,
-//     and [spec, value] for the values read since the call's own chunk.
+//     and [spec, value] for the values read since the call's own chunk (at most 2^19 in all).
 //   - A block with the opening stack, outermost first: for each call, its sequence
 //     number less the one before less 1, and its function.
 //
@@ -105,8 +104,11 @@
 // in order of first appearance, the opening stack's first. Each has a column for
 // each register in its function's Args, with a row for each enter that is not
 // StartedBefore, then a column with a row for each return. A column with no rows is
-// left out. Any other is its first value; then, if it has more, a 0 when all are the
-// same, or else a 1 and each one's signed difference from the one before.
+// left out. Any other is its first value and then, if it has more, one of:
+//
+//	0  they are all the same
+//	1  each one's signed difference from the one before
+//	2  the offset in the block at which an earlier column has the same differences
 //
 // # Times
 //

@@ -13,7 +13,7 @@ func (l *layout) derive(c *chunk, functions []Function) error {
 	if err := l.paths.find(c, functions); err != nil {
 		return err
 	}
-	l.columns.arrange(c, &l.paths)
+	l.columns.arrange(&l.paths)
 	l.stamps = placeEvents(c, l.stamps)
 	return nil
 }
@@ -24,7 +24,7 @@ type chunkEncoder struct {
 	chunk chunk
 	layout
 	packer
-	filter      filterBuilder
+	words       columnEncoder
 	block, part encoder
 
 	head, body encoder
@@ -36,7 +36,7 @@ func (x *chunkEncoder) encode(functions []Function) error {
 	if err := x.derive(c, functions); err != nil {
 		return err
 	}
-	clear(x.filter[:])
+	x.words.reset()
 	if err := x.filterValues(functions); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (x *chunkEncoder) filterValues(functions []Function) error {
 			return fmt.Errorf("a call of %q has value %d, which its Values lacks", f.Name, v.Spec)
 		}
 		for n := range v.numbers(f) {
-			x.filter.add(n)
+			x.words.filter.add(n)
 		}
 		return nil
 	}
@@ -90,7 +90,7 @@ func (x *chunkEncoder) encodeBody() {
 	x.flushBlock(&x.body)
 	x.block.readings(c)
 	x.flushBlock(&x.body)
-	x.columns.each(c, &x.paths, func(words []uint64, rows []int32) { x.block.column(words, rows, &x.filter) })
+	x.columns.each(c, &x.paths, func(words []uint64, rows []int32) { x.words.encode(&x.block, words, rows) })
 	x.flushBlock(&x.body)
 	x.block.floats(c)
 	x.flushBlock(&x.body)
@@ -106,7 +106,7 @@ func (x *chunkEncoder) encodeHead() {
 	}
 	x.part.chunkInfo(&c.chunkInfo)
 	flushPart()
-	x.head.bytes(x.filter.finish())
+	x.head.bytes(x.words.filter.finish())
 	for i := range c.endings {
 		c.endings[i].stamp = x.stamps[c.endings[i].event]
 	}

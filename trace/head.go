@@ -89,6 +89,7 @@ func (e *encoder) endings(c *chunk) {
 
 func (d *decoder) endings(c *chunkInfo) []ending {
 	var endings []ending
+	valuesLeft := uint64(maxLateValues)
 	for i := c.leastDepth; i < c.openDepth && !d.bad; i++ {
 		end := ending{stamp: stamp(c.from) + stamp(d.upTo(uint64(c.to-c.from)))}
 		if d.bool() {
@@ -99,7 +100,8 @@ func (d *decoder) endings(c *chunkInfo) []ending {
 		end.result = d.uint()
 		end.floatKnown = d.bool()
 		end.floatResult = d.uint()
-		for range d.upTo(maxChunkEvents) {
+		for range d.upTo(valuesLeft) {
+			valuesLeft--
 			if v := d.valueContent(d.index(math.MaxInt32)); !d.bad {
 				end.values = append(end.values, v)
 			}

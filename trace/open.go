@@ -130,7 +130,10 @@ func (r *Reader) recordReader(kind sectionKind) func(*decoder) {
 	case moduleSection:
 		return func(d *decoder) { r.modules = append(r.modules, d.module()) }
 	case functionSection:
-		return func(d *decoder) { r.functions = append(r.functions, d.function(len(r.modules))) }
+		return func(d *decoder) {
+			f := d.function(len(r.modules))
+			r.functions, r.argCounts = append(doubled(r.functions), f), append(r.argCounts, f.Args.count())
+		}
 	case threadSection:
 		return func(d *decoder) {
 			r.threads = append(r.threads, d.thread())
@@ -177,7 +180,7 @@ func (r *Reader) readLists(kind sectionKind, read func(*decoder)) error {
 func (r *Reader) readTree() ([]Node, error) {
 	var nodes []Node
 	err := r.readLists(treeSection, func(d *decoder) {
-		nodes = append(nodes, d.node(len(nodes), len(r.threads), len(r.functions)))
+		nodes = append(doubled(nodes), d.node(len(nodes), len(r.threads), len(r.functions)))
 	})
 	if err != nil {
 		return nil, err

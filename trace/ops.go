@@ -3,6 +3,7 @@ package trace
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // An event starts with one byte: its op, and above that the instructions since
@@ -13,93 +14,114 @@ const (
 )
 
 func (e *encoder) events(c *chunk) {
-	out, previous := []byte(*e), c.startInstructions
-	for i := range c.events {
-		ev := &c.events[i]
+	const largestEvent = 2 + binary.MaxVarintLen64 + binary.MaxVarintLen32
+	events, n, previous := c.events, len(*e), c.startInstructions
+	out := slices.Grow(*e, largestEvent*len(events))
+	out = out[:cap(out)]
+	for i := range events {
+		ev := &events[i]
 		kind, step := ev.op, ev.instructions-previous
 		previous = ev.instructions
 		if kind == opEnter && ev.flags != 0 {
 			kind = opEnterFlagged
 		}
-		out = append(out, byte(kind)|byte(min(step, longStep))<<opBits)
-		if step >= longStep {
-			out = binary.AppendUvarint(out, step-longStep)
+		out[n] = byte(kind) | byte(min(step, longStep))<<opBits
+		if n++; step >= longStep {
+			n = putNumber(out, n, step-longStep)
 		}
 		switch kind {
 		case opEnter, opValue:
-			out = binary.AppendUvarint(out, uint64(ev.operand))
+			n = putNumber(out, n, uint64(ev.operand))
 		case opEnterFlagged:
-			out = binary.AppendUvarint(append(out, byte(ev.flags)), uint64(ev.operand))
+			out[n] = byte(ev.flags)
+			n = putNumber(out, n+1, uint64(ev.operand))
 		case opLeave:
-			out = append(out, byte(ev.flags>>8))
+			out[n] = byte(ev.flags >> 8)
+			n++
 		case opFloats:
-			out = append(out, byte(ev.operand), byte(ev.operand>>8))
+			binary.LittleEndian.PutUint16(out[n:], uint16(ev.operand))
+			n += 2
 		}
 	}
-	*e = out
+	*e = out[:n]
 }
 
-// events reads the ops, and makes room for the words, readings and floats that
-// they call for. It fails unless they agree with the chunk's index entry.
-func (d *decoder) events(c *chunk, functions []Function) {
-	at, depth, least := c.startInstructions, c.openDepth, c.openDepth
-	calls, words, floats := 0, 0, 0
-	for len(d.rest) > 0 && len(c.events) < maxChunkEvents {
-		first := d.byte()
-		step := uint64(first >> opBits)
-		if step == longStep {
-			step += d.upTo(math.MaxUint64 - longStep)
+// events reads the ops. argCounts is by function.
+func (d *decoder) events(c *chunk, argCounts []uint8) {
+	in, n, at := d.rest, 0, c.startInstructions
+	events := resize(c.events, min(len(in), maxChunkEvents))
+	count := 0
+	for ; uint(n) < uint(len(in)) && count < len(events); count++ {
+		kind, step := op(in[n]&(1<<opBits-1)), uint64(in[n]>>opBits)
+		if n++; step == longStep {
+			if step, n = getNumber(in, n); step > math.MaxUint64-longStep {
+				n = -1
+			}
+			step += longStep
 		}
-		if step > c.endInstructions-at {
+		if n < 0 || step > c.endInstructions-at || len(in)-n < fixedBytes[kind] {
 			d.fail()
+			return
 		}
 		at += step
-		kind := op(first & (1<<opBits - 1))
 		var flags Flags
-		var operand uint32
-		var count uint8
+		var operand uint64
+		var words uint8
 		switch kind {
+		case opReturn:
+			words = 1
 		case opEnterFlagged:
-			kind, flags = opEnter, Flags(d.byte())
+			kind, flags, n = opEnter, Flags(in[n]), n+1
 			fallthrough
 		case opEnter:
-			f := d.uint()
-			if f >= uint64(len(functions)) {
-				d.fail()
-				return
+			if operand, n = getNumber(in, n); operand >= uint64(len(argCounts)) {
+				n = -1
+			} else if flags&StartedBefore == 0 {
+				words = argCounts[operand]
 			}
-			if operand = uint32(f); flags&StartedBefore == 0 {
-				count = functions[f].Args.count()
-			}
-			calls++
-			depth++
-		case opReturn:
-			count = 1
-			depth--
 		case opLeave:
-			if flags = Flags(d.byte()) << 8; !validEnd(flags) {
-				d.fail()
+			if flags, n = Flags(in[n])<<8, n+1; !validEnd(flags) {
+				n = -1
 			}
-			depth--
-		case opClock, opStall:
-			c.readings = append(c.readings, reading{event: len(c.events)})
 		case opFloats:
-			known, changed := d.byte(), d.byte()
-			operand = uint32(known) | uint32(changed)<<8
-			floats += int(Registers(changed).count())
+			operand, n = uint64(binary.LittleEndian.Uint16(in[n:])), n+2
 		case opValue:
-			operand = uint32(d.upTo(math.MaxInt32))
+			if operand, n = getNumber(in, n); operand >= math.MaxInt32 {
+				n = -1
+			}
 		}
-		least = min(least, depth)
-		words += int(count)
-		c.events = append(c.events, event{})
-		e := &c.events[len(c.events)-1]
-		e.instructions, e.operand, e.flags, e.op, e.words = at, operand, flags, kind, count
+		e := &events[count]
+		e.instructions, e.operand, e.flags, e.op, e.words = at, uint32(operand), flags, kind, words
 	}
-	if calls != c.calls || at != c.endInstructions || least != c.leastDepth || depth != c.closeDepth {
+	c.events = events[:count]
+	if d.take(uint64(n)); at != c.endInstructions || !c.fitEvents() {
 		d.fail()
 	}
+}
+
+// fixedBytes is how many bytes follow each op before any number.
+var fixedBytes = [1 << opBits]int{opLeave: 1, opEnterFlagged: 1, opFloats: 2}
+
+// fitEvents makes room for the words, readings and floats that the events call
+// for, and reports whether the events agree with the chunk's index entry.
+func (c *chunk) fitEvents() bool {
+	depth, least, calls, words, floats := c.openDepth, c.openDepth, 0, 0, 0
+	for i, e := range c.events {
+		words += int(e.words)
+		switch e.op {
+		case opEnter:
+			calls, depth = calls+1, depth+1
+		case opReturn, opLeave:
+			depth--
+			least = min(least, depth)
+		case opClock, opStall:
+			c.readings = append(c.readings, reading{event: i})
+		case opFloats:
+			floats += int(Registers(e.operand >> 8).count())
+		}
+	}
 	c.words, c.floats = resize(c.words, words), resize(c.floats, floats)
+	return calls == c.calls && least == c.leastDepth && depth == c.closeDepth
 }
 
 func (e *encoder) readings(c *chunk) {

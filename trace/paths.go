@@ -20,10 +20,17 @@ type path struct {
 // paths finds the path of every event of a chunk. Path 0 is outside all calls,
 // and the opening stack's paths are 1, 2, 3...
 type paths struct {
-	list  []path
-	after []int32 // for each event, the path running once it has happened
-	table []int32 // open hashing of list, by parent and function; 0 is free
-	seed  uint64  // so that no file can be built to collide
+	list   []path
+	after  []int32 // for each event, the path running once it has happened
+	places []place // for each event that has words
+	table  []int32 // open hashing of list, by parent and function; 0 is free
+	seed   uint64  // so that no file can be built to collide
+}
+
+// place says where an event's words go in the columns.
+type place struct {
+	group, row int32
+	word       int32 // the offset of the first
 }
 
 // find needs a chunk whose events never end more calls than are open.
@@ -41,9 +48,11 @@ func (p *paths) find(c *chunk, functions []Function) error {
 			return errUnknownFunction(f.function)
 		}
 	}
-	after := p.after
-	for i := range c.events {
-		switch e := &c.events[i]; e.op {
+	p.places = resize(p.places, len(c.events))
+	events, after, places := c.events, p.after, p.places
+	var placed, word int32
+	for i := range events {
+		switch e := &events[i]; e.op {
 		case opEnter:
 			f := FunctionID(e.operand)
 			child := *p.slot(current, f)
@@ -53,20 +62,27 @@ func (p *paths) find(c *chunk, functions []Function) error {
 				}
 			}
 			current = child
-			if e.flags&StartedBefore == 0 {
-				on := &p.list[current]
-				if on.argRows++; e.words != on.args {
-					return fmt.Errorf("a call of %q has %d arguments, not the %d of its Args", functions[f].Name, e.words, on.args)
-				}
+			on := &p.list[current]
+			if e.words != on.args && e.flags&StartedBefore == 0 {
+				return fmt.Errorf("a call of %q has %d arguments, not the %d of its Args", functions[f].Name, e.words, on.args)
+			}
+			if e.words > 0 {
+				places[placed] = place{2 * current, on.argRows, word}
+				placed, word = placed+1, word+int32(e.words)
+				on.argRows++
 			}
 		case opReturn:
-			p.list[current].resultRows++
-			current = p.list[current].parent
+			on := &p.list[current]
+			places[placed] = place{2*current + 1, on.resultRows, word}
+			placed, word = placed+1, word+1
+			current = on.parent
+			on.resultRows++
 		case opLeave:
 			current = p.list[current].parent
 		}
 		after[i] = current
 	}
+	p.places = places[:placed]
 	return nil
 }
 

@@ -20,6 +20,7 @@ type Reader struct {
 	context   Context
 	modules   []Module
 	functions []Function
+	argCounts []uint8 // of each function
 	threads   []Thread
 	losses    losses
 

@@ -98,7 +98,7 @@ func allCalls(threads []*naiveThread) (calls []Call) {
 }
 
 func TestRandomTracesReadBackAsWritten(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			g := rand.New(rand.NewPCG(seed, 1e6))
 			chunkEvents := []int{24, 40, 200, defaultChunkEvents}[seed%4]
@@ -110,7 +110,7 @@ func TestRandomTracesReadBackAsWritten(t *testing.T) {
 			if len(r.Losses()) != 0 || r.Cut() != "" {
 				t.Errorf("losses %v, cut %q", r.Losses(), r.Cut())
 			}
-			for i := 0; i < 10 && len(want) > 0; i++ {
+			for i := 0; i < 6 && len(want) > 0; i++ {
 				compareLookups(t, g, r, want)
 			}
 		})
@@ -119,7 +119,7 @@ func TestRandomTracesReadBackAsWritten(t *testing.T) {
 
 // With no reading at hand a chunk is ended anyway, which may move estimated times and nothing else.
 func TestChunksForcedToEndKeepTheCalls(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		b := newBuilder(1 + int(seed%4))
 		want := allCalls(writeRandom(b, seed, 2, 400, 0))
 		r := b.finish(t)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -183,8 +184,12 @@ func (t *ThreadWriter) add(kind op, instructions uint64, operand uint32, flags F
 	}
 	t.instructions = instructions
 	// Filled in place: copying a struct built from narrow stores stalls the CPU.
-	t.chunk.events = append(t.chunk.events, event{})
-	e := &t.chunk.events[len(t.chunk.events)-1]
+	n := len(t.chunk.events)
+	if n == cap(t.chunk.events) {
+		t.chunk.events = slices.Grow(t.chunk.events, 1)
+	}
+	t.chunk.events = t.chunk.events[:n+1]
+	e := &t.chunk.events[n]
 	e.instructions, e.operand, e.flags, e.op, e.words = instructions, operand, flags, kind, words
 }
 

@@ -3,6 +3,7 @@ package trace
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -53,8 +54,8 @@ func (d *decoder) fail() { d.rest, d.bad = nil, true }
 func (d *decoder) finished() bool { return !d.bad && len(d.rest) == 0 }
 
 func (d *decoder) uint() uint64 {
-	v, n := binary.Uvarint(d.rest)
-	if n <= 0 {
+	v, n := getNumber(d.rest, 0)
+	if n < 0 {
 		d.fail()
 		return 0
 	}
@@ -143,8 +144,40 @@ func eachRecord(list []byte, read func(*decoder)) bool {
 	return !record.bad
 }
 
+// putNumber and getNumber let the hottest loops keep their place in a
+// register. Each returns the next place; getNumber's is negative on bad input.
+func putNumber(out []byte, at int, v uint64) int {
+	for ; v >= 0x80; v >>= 7 {
+		out[at] = byte(v) | 0x80
+		at++
+	}
+	out[at] = byte(v)
+	return at + 1
+}
+
+func getNumber(in []byte, at int) (v uint64, next int) {
+	for shift := uint(0); uint(at) < uint(len(in)) && shift < 64; shift += 7 {
+		b := in[at]
+		at++
+		v |= uint64(b&0x7f) << shift
+		if b < 0x80 {
+			return v, at
+		}
+	}
+	return 0, -1
+}
+
 func zigzag(v uint64) uint64   { return v<<1 ^ uint64(int64(v)>>63) }
 func unzigzag(v uint64) uint64 { return v>>1 ^ -(v & 1) }
+
+// doubled makes room in a full slice. append alone grows a large one by a
+// quarter, which copies each item five times.
+func doubled[T any](s []T) []T {
+	if len(s) < cap(s) {
+		return s
+	}
+	return slices.Grow(s, len(s)+1)
+}
 
 // resize returns n items of unspecified content, in the storage of s if it is large enough.
 func resize[T any](s []T, n int) []T {

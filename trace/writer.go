@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// defaultChunkEvents makes chunks of about 40,000 calls: large enough to
+	// defaultChunkEvents makes chunks of about 30,000 calls: large enough to
 	// compress well, and small enough to decode in a few milliseconds.
-	defaultChunkEvents = 96 << 10
+	defaultChunkEvents = 64 << 10
 	// With many threads, chunks shrink to share this many events, down to minChunkEvents.
-	sharedChunkEvents = 4 * defaultChunkEvents
+	sharedChunkEvents = 6 * defaultChunkEvents
 	minChunkEvents    = 2 << 10
 	maxEncoders       = 3
 )
