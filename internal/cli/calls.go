@@ -81,9 +81,5 @@ func findCalls(r *trace.Reader, byID bool, id trace.CallID, at time.Duration) ([
 		}
 		return []trace.Call{c}, err
 	}
-	found, err := calls.At(r, at)
-	if err == nil && len(found) == 0 {
-		err = fmt.Errorf("no call was running at %v; give a time within the recording's %v", at, r.Totals().Duration)
-	}
-	return found, err
+	return calls.At(r, at)
 }

@@ -1,11 +1,52 @@
 package run
 
 import (
-	"errors"
+	"context"
+	"os/exec"
 
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/internal/record"
 	"github.com/qtrace/qtrace/trace"
 )
 
-func recorderSupported() error { return errors.New("the recorder is not built yet") }
+func recorderSupported() error { return record.Supported() }
 
-func newRecorder(*trace.Writer, Options, string) recorder { return nil }
+// processRecorder adapts the record package to an engine's run sequence.
+type processRecorder struct {
+	*record.Recording // nil until Prepare succeeds
+	writer            *trace.Writer
+	options           record.Options
+}
+
+func newRecorder(w *trace.Writer, o Options, spoolDir string) recorder {
+	return &processRecorder{
+		writer:  w,
+		options: record.Options{TimeEveryCall: o.TimeEveryCall, MaxSize: o.MaxSize, SpoolDir: spoolDir},
+	}
+}
+
+func (r *processRecorder) launch(server *exec.Cmd) (err error) {
+	r.options.Helper, err = record.Launch(server)
+	return err
+}
+
+func (r *processRecorder) configure(profile engine.Profile) {
+	r.options.Signatures = profile.Signatures
+}
+
+func (r *processRecorder) Prepare(ctx context.Context, pid int) (err error) {
+	r.Recording, err = record.Prepare(ctx, pid, r.writer, r.options)
+	return err
+}
+
+func (r *processRecorder) counts() Counts {
+	progress := r.Progress()
+	return Counts{Recorded: progress.Recorded, Saved: progress.Saved}
+}
+
+func (r *processRecorder) finish(ctx context.Context) error {
+	if r.Recording == nil {
+		return nil
+	}
+	return r.Finish(ctx)
+}

@@ -4,6 +4,7 @@ package calls
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -61,7 +62,8 @@ func Integer(v trace.Value) uint64 {
 	return binary.LittleEndian.Uint64(word[:])
 }
 
-// At returns the innermost call that each thread was running at a time.
+// At returns the innermost call that each thread was running at a time. It
+// is an error if none was.
 func At(r *trace.Reader, at time.Duration) ([]trace.Call, error) {
 	var running []trace.Call
 	for thread := range r.Threads() {
@@ -74,7 +76,21 @@ func At(r *trace.Reader, at time.Duration) ([]trace.Call, error) {
 		}
 		running = append(running, c)
 	}
+	if len(running) == 0 {
+		return nil, idleError(r, at)
+	}
 	return running, nil
+}
+
+// idleError offers the start of a call that is still to come, or else the recording's end.
+func idleError(r *trace.Reader, at time.Duration) error {
+	for next, err := range r.Calls(trace.Filter{From: at}) {
+		if err != nil {
+			return err
+		}
+		return fmt.Errorf("no call was running at %v; try %v, when a later one begins", at, next.Start)
+	}
+	return fmt.Errorf("no call was running at %v; try an earlier time, as the recording ends at %v", at, r.Totals().Duration)
 }
 
 // Stack returns up to limit of c's nearest callers, or all for zero, outermost first.

@@ -2,7 +2,11 @@
 // same function, and finds them by name.
 package catalog
 
-import "github.com/qtrace/qtrace/trace"
+import (
+	"strings"
+
+	"github.com/qtrace/qtrace/trace"
+)
 
 // ID indexes a Catalog's functions.
 type ID int32
@@ -16,6 +20,9 @@ type Function struct {
 	// Ambiguous says that another function has the same name and module.
 	Ambiguous bool
 }
+
+// Nameless reports whether the function is known only by its module and offset.
+func (f *Function) Nameless() bool { return strings.HasPrefix(f.Name, f.Module+"+0x") }
 
 // Catalog lists a trace's distinct functions.
 type Catalog struct {

@@ -122,7 +122,7 @@ func (t *callTable) describe(c *trace.Call) string {
 	}
 	if c.Returned() {
 		parts = append(parts, fmt.Sprintf("→ %#x", c.Result))
-		if c.HasFloatResult {
+		if c.HasFloatResult && !nearZero(c.FloatResult) {
 			parts = append(parts, t.page.faint("or "+floatText(c.FloatResult)))
 		}
 	}
@@ -162,11 +162,19 @@ func (t *callTable) arguments(c *trace.Call, f *trace.Function) string {
 	}
 	endDoubtful()
 	for i, arg := range calls.AppendFloats(nil, c, f) {
-		if arg.Captured && arg.Used {
+		if arg.Captured && arg.Used && (arg.Value == 0 || !nearZero(arg.Value)) {
 			parts = append(parts, fmt.Sprintf("f%d=%s", i, floatText(arg.Value)))
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// nearZero reports whether a double is zero or subnormal. Compilers copy
+// pointers through these registers and clear memory with them, and that is
+// what such leftovers look like.
+func nearZero(bits uint64) bool {
+	const exponent = 0x7ff << 52
+	return bits&exponent == 0
 }
 
 func floatText(bits uint64) string {

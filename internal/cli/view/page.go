@@ -129,7 +129,7 @@ func (p *Page) label(f *catalog.Function, columns int) string {
 	if !f.Library {
 		return name(f, columns)
 	}
-	if strings.HasPrefix(f.Name, f.Module+"+") {
+	if f.Nameless() {
 		return p.screen.Paint(text.Cyan, "["+name(f, columns-2)+"]")
 	}
 	module := " [" + text.Clip(text.Safe(f.Module), columns/2) + "]"

@@ -130,6 +130,9 @@ func (p *Progress) status(withBar bool) string {
 		return p.step
 	}
 	done, total := p.counter()
+	if total == 0 {
+		return p.step + ": " + text.Plural(done, "call") + " so far"
+	}
 	if done >= total {
 		return p.step + ": " + text.Plural(done, "call")
 	}

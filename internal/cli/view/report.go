@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,8 +45,10 @@ func (p *Page) Report(r *trace.Reader, path string) error {
 	p.libraries(functions, tree.Total(), "Time in libraries and waits")
 	p.line("")
 	p.footnote("↳ is the only callee shown of the line above. " + clocks)
+	p.explainNameless(functions)
 	if path != "" {
-		p.nextCommands(path, functions[0].Name)
+		named := slices.IndexFunc(functions, func(f calltree.FunctionTotals) bool { return !f.Nameless() })
+		p.nextCommands(path, functions[max(named, 0)].Name)
 	}
 	return nil
 }
@@ -149,6 +152,16 @@ func (p *Page) topFunctions(functions []calltree.FunctionTotals, total calltree.
 	}
 	table.Flush()
 	p.leftOut(more, "function", "")
+}
+
+func (p *Page) explainNameless(functions []calltree.FunctionTotals) {
+	shown, _ := top(functions, reportFunctions)
+	for _, f := range shown {
+		if f.Nameless() && !f.Library {
+			p.footnote(text.Safe(f.Module) + "+0x… is a function whose name was stripped from this build; a build with symbols names them all.")
+			return
+		}
+	}
 }
 
 func (p *Page) nextCommands(path, hottest string) {
