@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,10 @@ func newCalls() *cobra.Command {
 		if len(args) > 1 {
 			return listCalls(page, r, args[1], &list)
 		}
+		// A look-up is over in milliseconds, a good part of which would go on
+		// collecting garbage from a heap that has only just begun to grow.
+		debug.SetMemoryLimit(128 << 20)
+		debug.SetGCPercent(-1)
 		found, err := findCalls(r, flags.Changed("id"), trace.CallID(id), time.Duration(at.durationFlag))
 		if err != nil {
 			return err
