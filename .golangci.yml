@@ -14,6 +14,9 @@ linters:
     - revive
     - unconvert
   settings:
+    misspell:
+      ignore-rules:
+        - rela # ELF's relocations with addends
     nolintlint:
       require-explanation: true
       require-specific: true
