@@ -116,7 +116,7 @@ func (k *cursor) decode(at *indexedChunk) error {
 func (k *cursor) pairEvents() bool {
 	c := &k.chunk
 	k.calls = resize(k.calls, c.calls)
-	k.floats = append(k.floats[:0], floatState{})
+	k.floats = append(slices.Grow(k.floats[:0], 1+len(c.floats)), floatState{})
 	k.values = append(k.values[:0], nil)
 	open, earlier := k.open[:0], c.stack
 	values, floats := decoder{rest: c.values}, c.floats
@@ -150,7 +150,7 @@ func (k *cursor) pairEvents() bool {
 			}
 			earlier = earlier[:len(earlier)-1]
 		case opFloats:
-			k.floats = append(doubled(k.floats), k.floats[len(k.floats)-1])
+			k.floats = append(k.floats, k.floats[len(k.floats)-1])
 			state := &k.floats[len(k.floats)-1]
 			state.known = Registers(e.operand)
 			for changed := uint8(e.operand >> 8); changed != 0; changed &= changed - 1 {

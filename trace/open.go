@@ -132,7 +132,7 @@ func (r *Reader) recordReader(kind sectionKind) func(*decoder) {
 	case functionSection:
 		return func(d *decoder) {
 			f := d.function(len(r.modules))
-			r.functions, r.argCounts = append(doubled(r.functions), f), append(r.argCounts, f.Args.count())
+			r.functions, r.argCounts = appendRecord(r.functions, f, d), append(r.argCounts, f.Args.count())
 		}
 	case threadSection:
 		return func(d *decoder) {
@@ -180,7 +180,7 @@ func (r *Reader) readLists(kind sectionKind, read func(*decoder)) error {
 func (r *Reader) readTree() ([]Node, error) {
 	var nodes []Node
 	err := r.readLists(treeSection, func(d *decoder) {
-		nodes = append(doubled(nodes), d.node(len(nodes), len(r.threads), len(r.functions)))
+		nodes = appendRecord(nodes, d.node(len(nodes), len(r.threads), len(r.functions)), d)
 	})
 	if err != nil {
 		return nil, err

@@ -67,11 +67,7 @@ func (t *ThreadWriter) Enter(f FunctionID, flags Flags, instructions uint64, arg
 		args = nil
 	}
 	t.add(opEnter, instructions, uint32(f), flags, uint8(min(len(args), math.MaxUint8)))
-	words := t.chunk.words
-	for _, arg := range args { // faster than a copy, for so few
-		words = append(words, arg)
-	}
-	t.chunk.words = words
+	t.chunk.words = append(t.chunk.words, args...)
 	t.open = append(t.open, frame{t.nextCall, f})
 	t.nextCall++
 }

@@ -46,6 +46,9 @@ func (e *encoder) strings(list []string) {
 type decoder struct {
 	rest []byte
 	bad  bool
+	// following is how many records of a list come after this one, so that
+	// their reader can make room for all at once.
+	following int
 }
 
 func (d *decoder) fail() { d.rest, d.bad = nil, true }
@@ -132,13 +135,17 @@ func (d *decoder) strings() []string {
 // eachRecord calls read on each length-prefixed record of a list, and reports
 // whether all were well formed. Fields that read leaves are from a later writer.
 func eachRecord(list []byte, read func(*decoder)) bool {
-	records := decoder{rest: list}
 	var record decoder
-	for len(records.rest) > 0 && !record.bad {
-		record.rest = records.bytes()
-		if records.bad {
+	for at := 0; at < len(list); record.following++ {
+		size, start := getNumber(list, at)
+		if start < 0 || size > uint64(len(list)-start) {
 			return false
 		}
+		at = start + int(size)
+	}
+	for records := (decoder{rest: list}); record.following > 0 && !record.bad; {
+		record.rest = records.bytes()
+		record.following--
 		read(&record)
 	}
 	return !record.bad
@@ -170,13 +177,14 @@ func getNumber(in []byte, at int) (v uint64, next int) {
 func zigzag(v uint64) uint64   { return v<<1 ^ uint64(int64(v)>>63) }
 func unzigzag(v uint64) uint64 { return v>>1 ^ -(v & 1) }
 
-// doubled makes room in a full slice. append alone grows a large one by a
-// quarter, which copies each item five times.
-func doubled[T any](s []T) []T {
-	if len(s) < cap(s) {
-		return s
+// appendRecord appends what a record held to a list. When that is full it makes
+// room for the records that follow, up to a bound, since they may be malformed.
+func appendRecord[T any](list []T, item T, d *decoder) []T {
+	const trusted = 1 << 15
+	if len(list) == cap(list) {
+		list = slices.Grow(list, 1+min(d.following, trusted+len(list)))
 	}
-	return slices.Grow(s, len(s)+1)
+	return append(list, item)
 }
 
 // resize returns n items of unspecified content, in the storage of s if it is large enough.
