@@ -19,13 +19,13 @@ func (f *file) relocationTables() ([][]byte, error) {
 	var tables [][]byte
 	if f.dynamic == nil { // a static program applies its own
 		for _, s := range f.sections {
-			if elf.SectionType(s.Type) == elf.SHT_RELA && elf.SectionFlag(s.Flags)&elf.SHF_ALLOC != 0 { //nolint:misspell // ELF's name
+			if elf.SectionType(s.Type) == elf.SHT_RELA && elf.SectionFlag(s.Flags)&elf.SHF_ALLOC != 0 {
 				tables = append(tables, s.data)
 			}
 		}
 		return tables, nil
 	}
-	for _, tags := range [][2]elf.DynTag{{elf.DT_RELA, elf.DT_RELASZ}, {elf.DT_JMPREL, elf.DT_PLTRELSZ}} { //nolint:misspell // ELF's name
+	for _, tags := range [][2]elf.DynTag{{elf.DT_RELA, elf.DT_RELASZ}, {elf.DT_JMPREL, elf.DT_PLTRELSZ}} {
 		table, ok := f.at(f.dynamic[tags[0]], f.dynamic[tags[1]])
 		if !ok {
 			return nil, damaged("relocations")
