@@ -3,14 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
-	"time"
 
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/postgres"
@@ -27,39 +27,63 @@ func workload(t *testing.T, name string) string {
 	return string(sql)
 }
 
+// workloadCluster loads the workload before the server starts, so that a wrapper does not slow that down.
 func workloadCluster(t *testing.T, binDir string, wrapper ...string) *postgres.Cluster {
 	t.Helper()
+	load := []string{"sh", "-c", `printf %s "$1" | "$0" --single -j -F -D data postgres >/dev/null && shift && exec "$@"`,
+		filepath.Join(binDir, "postgres"), workload(t, "schema")}
 	cluster, err := postgres.StartCluster(t.Context(), postgres.ClusterOptions{
-		BinDir: binDir, Setup: workload(t, "schema"), Wrapper: wrapper,
-		Settings: []engine.Setting{{Name: "autovacuum", Value: "off"}},
+		BinDir: binDir, Wrapper: append(load, wrapper...),
+		// Statistics are flushed by the clock, which callgrind stretches fiftyfold.
+		Settings: []engine.Setting{{Name: "autovacuum", Value: "off"}, {Name: "track_counts", Value: "off"}, {Name: "checkpoint_timeout", Value: "1h"}},
 	})
 	must(t, err)
 	t.Cleanup(func() { cluster.Close() })
+	// These two would race the statement to its log pages.
+	for _, kind := range []string{"walwriter", "background writer"} {
+		var pid int
+		eventually(t, "the "+kind+" sleeps", func() bool {
+			pid, _ = strconv.Atoi(ask(t, cluster.Server, "select pid from pg_stat_activity where wait_event_type = 'Activity' and backend_type = '"+kind+"'"))
+			return pid > 0
+		})
+		must(t, syscall.Kill(pid, syscall.SIGSTOP))
+		t.Cleanup(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+	}
 	return cluster
 }
 
-// callgrindRecorder makes callgrind count exactly the span that qtrace records.
+// callgrindRecorder finds, among the dumps that callgrind makes each time the
+// backend has answered, the one for the statement that qtrace would record.
 type callgrindRecorder struct {
-	vgdb, dir string
-	pid       int
-}
-
-func (c *callgrindRecorder) command(words ...string) error {
-	time.Sleep(100 * time.Millisecond) // for the backend to go back to sleep
-	args := append([]string{"--vgdb-prefix=" + filepath.Join(c.dir, "vgdb"), "--pid=" + strconv.Itoa(c.pid), "--max-invoke-ms=10"}, words...)
-	if out, err := exec.Command(c.vgdb, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("vgdb %s: %w\n%s", words, err, out)
-	}
-	return nil
+	t        *testing.T
+	dir      string
+	pid      int
+	dumpName string
 }
 
 func (c *callgrindRecorder) Prepare(_ context.Context, pid int) error {
 	c.pid = pid
-	return c.command("instrumentation", "on")
+	c.awaitIdle()
+	return nil
 }
 
-func (c *callgrindRecorder) Start() error { return c.command("zero") }
-func (c *callgrindRecorder) Stop() error  { return c.command("dump") }
+// awaitIdle lets the backend go to sleep, as it does while the real recorder works.
+func (c *callgrindRecorder) awaitIdle() {
+	eventually(c.t, "the backend waits for a statement", func() bool {
+		call, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", c.pid))
+		return strings.HasPrefix(string(call), fmt.Sprint(syscall.SYS_EPOLL_WAIT, " "))
+	})
+}
+
+func (c *callgrindRecorder) Start() error {
+	c.awaitIdle()
+	prefix := filepath.Join(c.dir, fmt.Sprintf("callgrind.out.%d.", c.pid))
+	earlier, err := filepath.Glob(prefix + "*")
+	c.dumpName = prefix + strconv.Itoa(len(earlier)+1)
+	return err
+}
+
+func (c *callgrindRecorder) Stop() error { return nil }
 
 // profile is what callgrind saw of the server's executable, by address.
 type profile struct {
@@ -70,7 +94,7 @@ type profile struct {
 }
 
 func (c *callgrindRecorder) profile(t *testing.T) profile {
-	dump, err := os.ReadFile(filepath.Join(c.dir, fmt.Sprintf("callgrind.out.%d.1", c.pid)))
+	dump, err := os.ReadFile(c.dumpName)
 	must(t, err)
 	p := profile{calls: map[uint64]uint64{}, executed: map[uint64]uint64{}, names: map[uint64]string{}}
 	number := func(s string) uint64 {
@@ -79,13 +103,15 @@ func (c *callgrindRecorder) profile(t *testing.T) profile {
 		return n
 	}
 	var inServer, toServer, afterCall bool
-	var callee string
+	var caller, callee string
 	for line := range strings.Lines(string(dump)) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		switch fields := strings.Fields(line); {
 		case key == "ob":
 			inServer = filepath.Base(value) == "postgres"
 			toServer = inServer
+		case key == "fn":
+			caller = value
 		case key == "cob":
 			toServer = filepath.Base(value) == "postgres"
 		case key == "cfn":
@@ -103,28 +129,30 @@ func (c *callgrindRecorder) profile(t *testing.T) profile {
 			afterCall = false
 		case inServer && strings.HasPrefix(line, "0x") && len(fields) == 2:
 			p.executed[number(fields[0])] += number(fields[1])
-			p.instructions += number(fields[1])
+			if !dispatched.MatchString(caller) {
+				p.instructions += number(fields[1])
+			}
 		}
 	}
 	return p
 }
 
-var _ = regexp.MustCompile
-
 func TestCountsEqualCallgrinds(t *testing.T) {
-	valgrind, vgdb := testenv.Tool(t, "valgrind"), testenv.Tool(t, "vgdb")
+	testenv.Ptrace(t)
 	eachInstallation(t, func(t *testing.T, binDir string) {
 		t.Parallel()
 		native := workloadCluster(t, binDir)
-		simulated := workloadCluster(t, binDir, valgrind, "--tool=callgrind", "--instr-atstart=no", "--vgdb-prefix=vgdb",
-			"--dump-instr=yes", "--dump-line=no", "--compress-pos=no", "--compress-strings=no", "--separate-recs=1")
+		simulated := workloadCluster(t, binDir, testenv.Tool(t, "valgrind"), "--tool=callgrind", "--vgdb=no", "--skip-plt=no",
+			"--dump-after=ReadyForQuery", "--separate-recs=1",
+			"--dump-instr=yes", "--dump-line=no", "--compress-pos=no", "--compress-strings=no")
 		for _, name := range workloadQueries {
 			t.Run(name, func(t *testing.T) {
-				oracle := &callgrindRecorder{vgdb: vgdb, dir: simulated.Dir()}
-				_, err := simulated.Run(t.Context(), engine.Request{Statement: workload(t, name)}, oracle)
+				oracle := &callgrindRecorder{t: t, dir: simulated.Dir()}
+				noTimer := engine.Setting{Name: "client_connection_check_interval", Value: "0"}
+				_, err := simulated.Run(t.Context(), engine.Request{Statement: workload(t, name), Settings: []engine.Setting{noTimer}}, oracle)
 				must(t, err)
 				u := newUser(t)
-				u.start("run", "--dsn", native.DSN(), "-c", workload(t, name), "-o", "t.qtrace").exits(0)
+				u.start("run", "--dsn", native.DSN(), "-c", workload(t, name), "--set", noTimer.Name+"=0", "-o", "t.qtrace").exits(0)
 				if losses := u.report("t.qtrace").Losses; len(losses) > 0 {
 					t.Errorf("losses: %v", losses)
 				}
@@ -137,32 +165,45 @@ func TestCountsEqualCallgrinds(t *testing.T) {
 	})
 }
 
+// dispatched matches the functions that the server picks by the processor's
+// features, of which valgrind's has fewer.
+var dispatched = regexp.MustCompile(`^pg_(comp_crc32c|popcount)`)
+
 func compareWithCallgrind(t *testing.T, r *trace.Reader, want profile) {
 	nodes, err := r.Tree()
 	must(t, err)
 	functions, modules := r.Functions(), r.Modules()
-	got, names := map[uint64]uint64{}, map[uint64]string{}
-	var libraryCalls uint64
+	got := profile{calls: map[uint64]uint64{}, names: want.names, instructions: r.Totals().Instructions}
 	for _, n := range nodes {
-		if f := functions[n.Function]; modules[f.Module].Recorded {
-			got[f.Offset] += n.Calls
-			names[f.Offset] = f.Name
-		} else {
-			libraryCalls += n.Calls
+		f := functions[n.Function]
+		if !modules[f.Module].Recorded {
+			got.libraryCalls += n.Calls
+			continue
+		}
+		got.calls[f.Offset] += n.Calls
+		got.names[f.Offset] = f.Name
+		if dispatched.MatchString(f.Name) && (n.Parent < 0 || !dispatched.MatchString(functions[nodes[n.Parent].Function].Name)) {
+			got.instructions -= n.Instructions
 		}
 	}
-	for addr, name := range want.names {
-		if _, ok := names[addr]; !ok {
-			names[addr] = name
+	for addr, name := range got.names {
+		switch calls := got.calls[addr]; {
+		case calls == want.calls[addr]:
+		// callgrind tells a tail call by the change of name, so for a nameless
+		// function it is asked how often the first instruction ran.
+		case strings.HasPrefix(name, "postgres+") && calls == want.executed[addr]:
+		case dispatched.MatchString(name):
+			t.Logf("as allowed, %s has %d calls, and %d under callgrind", name, calls, want.calls[addr])
+		default:
+			t.Errorf("%s has %d calls, and %d under callgrind", name, calls, want.calls[addr])
 		}
 	}
-	equal := 0
-	for addr, name := range names {
-		if got[addr] == want.calls[addr] {
-			equal++
-		} else {
-			t.Logf("%s %#x: %d, callgrind %d, executed %d", name, addr, got[addr], want.calls[addr], want.executed[addr])
-		}
+	if got.libraryCalls != want.libraryCalls {
+		t.Errorf("there are %d library calls, and %d under callgrind", got.libraryCalls, want.libraryCalls)
 	}
-	t.Logf("%d of %d equal; lib %d vs %d; instr %d vs %d", equal, len(names), libraryCalls, want.libraryCalls, r.Totals().Instructions, want.instructions)
+	off := 100 * (float64(got.instructions)/float64(want.instructions) - 1)
+	t.Logf("%d functions, %d calls, %d instructions (%+.5f%%)", len(got.names), r.Totals().Calls, got.instructions, off)
+	if !(math.Abs(off) <= 0.1) {
+		t.Errorf("callgrind has %d instructions", want.instructions)
+	}
 }

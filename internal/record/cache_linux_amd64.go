@@ -76,7 +76,7 @@ func readCache(path string) *translate.Translation {
 	if err != nil {
 		return nil
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	// This is code that a server will run, so it must be nobody else's to write.
 	info, err := f.Stat()
 	if err != nil || info.Mode() != 0o600 || owner(info) != os.Geteuid() || info.Size() < crc32.Size {
@@ -100,8 +100,8 @@ func writeCache(path string, t *translate.Translation) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name()) //nolint:errcheck // it is gone once renamed
-	defer f.Close()           //nolint:errcheck // the checksum finds a short file
+	defer os.Remove(f.Name())
+	defer f.Close()
 	sum := crc32.NewIEEE()
 	if err := gob.NewEncoder(io.MultiWriter(f, sum)).Encode(t); err != nil {
 		return err
@@ -127,6 +127,6 @@ func trimCache(dir string) {
 	}
 }
 
-func inode(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino } //nolint:errcheck // always so on Linux
+func inode(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
-func owner(info os.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) } //nolint:errcheck // always so on Linux
+func owner(info os.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }

@@ -54,7 +54,7 @@ func checkTarget(p *procfs.Process) error {
 	if err != nil {
 		return err
 	}
-	defer self.Close() //nolint:errcheck // only read
+	defer self.Close()
 	ours, err := self.Status()
 	if err != nil {
 		return err

@@ -49,7 +49,7 @@ func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
 	if err != nil {
 		return err
 	}
-	if limit := r.options.MaxSize; limit > 0 && r.out.Size()+sizeMargin(limit) > limit {
+	if limit := r.options.MaxSize; limit > 0 && r.expectedSize(functions) > limit {
 		return fmt.Errorf("the trace reached its size limit of %d bytes; raise --max-size", limit)
 	}
 	p := r.replayers[slot]
@@ -65,8 +65,13 @@ func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
 	return r.out.Err()
 }
 
-// sizeMargin is room for the chunks that are still being encoded, and the summaries.
-func sizeMargin(limit int64) int64 { return min(limit/2, 1<<20+limit/50) }
+// expectedSize is a generous guess at the trace's size after one more batch: what is
+// written, the calls that are still being encoded, and the summaries that close it.
+func (r *Recording) expectedSize(functions *replay.Functions) int64 {
+	const callsInFlight, bytesPerCall, bytesPerFunction, summaryShare = 200_000, 2, 100, 50
+	written := r.out.Size()
+	return written + written/summaryShare + bytesPerCall*int64(min(r.saved.Load(), callsInFlight)) + bytesPerFunction*int64(functions.Added())
+}
 
 func (r *Recording) describeThread(slot int) trace.Thread {
 	tid := int(r.arena.word(layout.SlotBase(slot) + layout.SlotTID).Load())

@@ -35,7 +35,7 @@ func loadModules(p *procfs.Process, maps procfs.Maps, o Options) ([]*module, err
 	if err != nil {
 		return nil, err
 	}
-	defer exe.Close() //nolint:errcheck // only read
+	defer exe.Close()
 	info, err := exe.Stat()
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func readMapped(p *procfs.Process, m procfs.Mapping) ([]byte, error) {
 		if err != nil {
 			continue
 		}
-		defer f.Close() //nolint:errcheck // only read
+		defer f.Close()
 		if info, err := f.Stat(); err == nil && inode(info) == m.Inode {
 			return readAll(f)
 		}

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -53,12 +54,16 @@ func planMemory(memory io.ReaderAt, maps procfs.Maps, modules []*module) (ptrace
 				return plan, fmt.Errorf("there is no free address space near %s; trace a new connection", m.Name)
 			}
 			taken := procfs.Mapping{Start: image.Table(), End: image.Table() + image.Size()}
-			maps = append(slices.Clone(maps), taken)
-			slices.SortFunc(maps, func(a, b procfs.Mapping) int { return int(a.Start) - int(b.Start) })
+			maps = sortedMaps(append(slices.Clone(maps), taken))
 		}
 		plan.Images = append(plan.Images, image)
 	}
 	return plan, nil
+}
+
+func sortedMaps(maps procfs.Maps) procfs.Maps {
+	slices.SortFunc(maps, func(a, b procfs.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	return maps
 }
 
 // reusableImage finds a leftover that was never filled or has this very code. No

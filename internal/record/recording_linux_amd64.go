@@ -122,7 +122,7 @@ func (r *Recording) install() error {
 	if err != nil {
 		return err
 	}
-	defer memory.Close() //nolint:errcheck // only read
+	defer memory.Close()
 	maps, err := r.target.Maps()
 	if err != nil {
 		return err

@@ -63,3 +63,11 @@ func Missing(t testing.TB, what string) {
 	}
 	t.Skipf("%s is missing; make test installs what it can", what)
 }
+
+// Ptrace ends a test that may not debug processes other than its helper's descendants.
+func Ptrace(t testing.TB) {
+	t.Helper()
+	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); os.Geteuid() != 0 && len(scope) > 0 && scope[0] != '0' {
+		Missing(t, "the right to trace a running server")
+	}
+}

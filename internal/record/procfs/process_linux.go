@@ -53,7 +53,7 @@ func (p *Process) ReadFile(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	return io.ReadAll(f)
 }
 
@@ -80,7 +80,7 @@ func (p *Process) Threads() ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer dir.Close() //nolint:errcheck // only read
+	defer dir.Close()
 	names, err := dir.Readdirnames(0)
 	var tids []int
 	for _, name := range names {

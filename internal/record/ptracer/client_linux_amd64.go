@@ -45,7 +45,7 @@ func Launch(cmd *exec.Cmd) (*Helper, error) {
 		return nil, fmt.Errorf("start the ptrace helper: %w", err)
 	}
 	theirs := os.NewFile(uintptr(pair[1]), "helper")
-	defer theirs.Close() //nolint:errcheck // the helper has its own
+	defer theirs.Close()
 	conn, err := connection(os.NewFile(uintptr(pair[0]), "helper"))
 	if err != nil {
 		return nil, fmt.Errorf("start the ptrace helper: %w", err)

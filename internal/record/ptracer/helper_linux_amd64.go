@@ -71,7 +71,7 @@ func serve(command []string) (status int, err error) {
 			requests = nil
 		case s := <-signals:
 			if s != unix.SIGCHLD && child != 0 {
-				_ = unix.Kill(child, s.(syscall.Signal)) //nolint:errcheck // Notify delivers no other type
+				_ = unix.Kill(child, s.(syscall.Signal))
 			} else if s != unix.SIGCHLD {
 				return 1, nil
 			}

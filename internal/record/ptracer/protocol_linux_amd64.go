@@ -139,7 +139,7 @@ func receive(conn *net.UnixConn, message any) (files []*os.File, err error) {
 }
 
 func connection(f *os.File) (*net.UnixConn, error) {
-	defer f.Close() //nolint:errcheck // the connection has its own descriptor
+	defer f.Close()
 	conn, err := net.FileConn(f)
 	if err != nil {
 		return nil, err

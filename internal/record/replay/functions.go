@@ -46,6 +46,7 @@ type Functions struct {
 	sites     []site               // by number
 	byAddr    map[uint64]*function // the recorded modules' own
 	externals map[externalKey]*function
+	added     int
 }
 
 type site struct {
@@ -122,9 +123,13 @@ func newFunction(p Place, c translate.Convention, values []translate.Value) *fun
 	return f
 }
 
+// Added returns how many functions the trace has been given.
+func (fs *Functions) Added() int { return fs.added }
+
 func (fs *Functions) id(f *function) trace.FunctionID {
 	if !f.added {
 		f.id, f.added = fs.out.AddFunction(f.Function), true
+		fs.added++
 	}
 	return f.id
 }

@@ -7,9 +7,6 @@ import (
 	"github.com/qtrace/qtrace/internal/record/x86"
 )
 
-// none is an absent index.
-const none = -1
-
 // graph is all that is known of a program's code. Its parts refer to each other
 // by index, since there are millions.
 type graph struct {

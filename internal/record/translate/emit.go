@@ -142,6 +142,9 @@ func (e *emitter) emitBlock(b *block, index int32) {
 		case in.Flow != x86.Next && in.Flow != x86.Trap, in.Flow == x86.Next && in.Padding:
 		case in.RIPDisp != 0:
 			e.Moved(e.code(in), int(in.RIPDisp), e.target(in))
+		case in.Repeats:
+			e.countRepeats(b, i)
+			e.Raw(e.code(in)...)
 		default:
 			e.Raw(e.code(in)...)
 		}
@@ -185,9 +188,27 @@ func (e *emitter) emitBranch(b *block, index int32) {
 	}
 }
 
+// countRepeats counts each round of a repeated move or store as an instruction, as
+// callgrind does: clearing a page is more work than clearing a word. A repeated
+// comparison may stop early, and counts once.
+func (e *emitter) countRepeats(b *block, index int32) {
+	const addressSizePrefix = 0x67 // which makes the count ECX
+	if in := &e.insts[index]; in.Writes&x86.Flags != 0 || slices.Contains(e.code(in), addressSizePrefix) {
+		return
+	}
+	live := e.liveAtEnd(b)
+	for i := b.end - 1; i > index; i-- {
+		live = live.without(e.insts[i].Kills).or(reading(e.insts[i].Reads))
+	}
+	keep := guard{flags: live.flags(), redZone: live.flags()}
+	e.open(keep)
+	e.Into(asm.Add, asm.Qword, asm.GS(layout.SlotCount), x86.RCX)
+	e.close(keep)
+}
+
 // owed returns how many instructions must be counted on an edge.
 func (e *emitter) owed(b *block, to edge) int {
-	n := b.uncountedAtEnd() + to.stub
+	n := b.uncountedAtEnd()
 	if to.kind == toBlock && !isCall(b.flow) {
 		n -= e.blocks[to.block].uncounted
 	}

@@ -27,8 +27,6 @@ type edge struct {
 	kind  edgeKind
 	block int32  // for toBlock and toFunction
 	addr  uint64 // the target; for toImport, its slot
-	// stub is the length in instructions of the linkage stub that an import is reached by.
-	stub int32
 }
 
 type edgeKind uint8
@@ -103,7 +101,7 @@ func (g *graph) link(b *block) {
 
 func (g *graph) edgeTo(addr uint64, from *block, call bool) edge {
 	if slot, ok := g.Stubs[addr]; ok {
-		return edge{kind: toImport, addr: slot, stub: g.stubLength(addr)}
+		return edge{kind: toImport, addr: slot}
 	}
 	in := g.find(addr)
 	if in == nil {
@@ -118,16 +116,6 @@ func (g *graph) edgeTo(addr uint64, from *block, call bool) edge {
 		return edge{kind: toFunction, block: in.block, addr: addr}
 	}
 	return edge{kind: toBlock, block: in.block, addr: addr}
-}
-
-func (g *graph) stubLength(addr uint64) int32 {
-	for n := int32(1); ; n++ {
-		in, err := x86.Decode(g.Bytes(addr))
-		if err != nil || in.Flow != x86.Next {
-			return n
-		}
-		addr += uint64(in.Len)
-	}
 }
 
 func (g *graph) indirectEdge(b *block) edge {
