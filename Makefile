@@ -9,11 +9,12 @@ export CGO_ENABLED ?= 0
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/qtrace ./cmd/qtrace
 
+# conda-forge's PostgreSQL comes first because it names every function, and Debian's only half.
 demo: build
-	@scripts/with postgres -- bin/qtrace demo
+	@scripts/with postgres18 postgres -- bin/qtrace demo
 
 test:
-	@scripts/with postgres postgres18 gcc clang objdump valgrind -- $(GO) test -timeout 20m ./...
+	@scripts/with postgres postgres18 gcc g++ clang lld objdump valgrind -- $(GO) test -timeout 25m ./...
 
 lint:
 	@scripts/with linter -- golangci-lint run

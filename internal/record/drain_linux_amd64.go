@@ -100,7 +100,7 @@ func (r *Recording) spoolBatch(ring *ring) error {
 func (r *Recording) checkDisk(size int) error {
 	total, free, err := r.spool.Space()
 	if reserve := min(diskReserve, total/diskReserveShare); err == nil && total > 0 && free-int64(size) < reserve {
-		return fmt.Errorf("the disk that holds %s is nearly full, and %d MB are left for others; free some space, or save the trace elsewhere with -o", r.options.SpoolDir, reserve>>20)
+		return fmt.Errorf("the disk that holds %s is nearly full, and its last %.1f MB are left to other programs; free some space, or save the trace elsewhere with -o", r.options.SpoolDir, float64(reserve)/1e6)
 	}
 	return nil
 }

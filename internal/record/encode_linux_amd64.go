@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -50,7 +51,7 @@ func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
 		return err
 	}
 	if limit := r.options.MaxSize; limit > 0 && r.expectedSize(functions) > limit {
-		return fmt.Errorf("the trace reached its size limit of %d bytes; raise --max-size", limit)
+		return errors.New("the trace came close to its size limit; raise --max-size")
 	}
 	p := r.replayers[slot]
 	if p == nil {
@@ -68,7 +69,7 @@ func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
 // expectedSize is a generous guess at the trace's size after one more batch: what is
 // written, the calls that are still being encoded, and the summaries that close it.
 func (r *Recording) expectedSize(functions *replay.Functions) int64 {
-	const callsInFlight, bytesPerCall, bytesPerFunction, summaryShare = 200_000, 2, 100, 50
+	const callsInFlight, bytesPerCall, bytesPerFunction, summaryShare = 80_000, 2, 100, 50
 	written := r.out.Size()
 	return written + written/summaryShare + bytesPerCall*int64(min(r.saved.Load(), callsInFlight)) + bytesPerFunction*int64(functions.Added())
 }

@@ -213,10 +213,10 @@ var fixtureSignatures = []signature.Signature{
 }
 
 // A callback that jumps to strcmp returns from one unrecorded function to
-// another, so its return may go unseen; but the next callback is not its child.
+// another. Its return is seen all the same, and the next callback is not its child.
 func checkTailCallingCallback(t *testing.T, seen *seenCalls) {
 	for _, c := range seen.first["compare_texts"] {
-		if c.parent == nil || c.parent.name != "qsort" || c.Flags&^trace.ReturnUnseen != 0 || len(c.children) != 1 {
+		if c.parent == nil || c.parent.name != "qsort" || c.Flags != 0 || len(c.children) != 1 {
 			t.Fatalf("%s has %d children and the parent %v", c.describe("name"), len(c.children), c.Parent)
 		}
 		if child := c.children[0]; child.name != "strcmp" || child.Flags != c.Flags|trace.External|trace.TailCall || len(child.children) > 0 {

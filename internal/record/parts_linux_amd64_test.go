@@ -103,7 +103,7 @@ func TestRingWaitsAtAHoleThenSkipsIt(t *testing.T) {
 	}
 	r.read(at, true, true)
 	var got []layout.Tag
-	err := new(spool.Unpacker).Unpack(r.batch[spool.BatchHeader:], func(record *spool.Record) { got = append(got, record.Tag()) })
+	err := new(spool.Unpacker).Unpack(r.batch[spool.BatchHeader:], func(record *spool.Record, _ uint64) { got = append(got, record.Tag()) })
 	if want := []layout.Tag{clock, layout.DoorTag, clock}; err != nil || !reflect.DeepEqual(got, want) || r.holes != 1 {
 		t.Errorf("%v: %x with %d holes, want %x with one: the last record is only unfinished", err, got, r.holes, want)
 	}

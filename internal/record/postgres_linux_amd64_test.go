@@ -74,11 +74,7 @@ func testVariedSQL(b *backend) {
 	if got := len(callsOf(b.t, r, "ReadyForQuery")); got != 2*len(statements) {
 		b.t.Errorf("%d answers were recorded, of %d", got, 2*len(statements))
 	}
-	losses := r.Losses()
-	delete(losses, "returns_unseen") // of dlsym
-	if len(losses) > 0 {
-		b.t.Errorf("losses: %v", losses)
-	}
+	expectNoLosses(b.t, r)
 	b.t.Logf("%d calls of %d functions", r.Totals().Calls, len(r.Functions()))
 }
 

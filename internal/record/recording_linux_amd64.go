@@ -156,14 +156,15 @@ func (r *Recording) Start() error {
 	for _, m := range r.modules {
 		patches = append(patches, m.patch())
 	}
-	r.clock.Zero = ticks()
-	doorless, err := r.target.Arm(patches)
+	asked := ticks()
+	armed, err := r.target.Arm(patches)
 	if err != nil {
 		r.arena.stop()
 		return err
 	}
+	r.clock.Zero = asked + uint64(float64(armed.After)/r.clock.NanosPerTick)
 	missing := map[uint64]bool{}
-	for _, addr := range doorless {
+	for _, addr := range armed.Doorless {
 		missing[addr] = true
 	}
 	var modules []replay.Module
@@ -200,6 +201,7 @@ func (r *Recording) Stop() error {
 	// If this fails the process removes the doors itself, now that it has been asked to stop.
 	_ = r.target.Disarm()
 	r.stopped.Store(true)
+	<-r.drained
 	return nil
 }
 
@@ -241,7 +243,6 @@ func (r *Recording) Finish(ctx context.Context) error {
 		}
 		<-r.encoded
 	}
-	<-r.drained
 	r.account()
 	return errors.Join(err, r.out.Err())
 }

@@ -33,7 +33,7 @@ const (
 	Text    Kind = "text" // ends at a zero byte, or at Size
 )
 
-// Result, as a Read's Arg, starts from the function's result, at its return.
+// Result is the Arg of a Read that starts from the function's result, at its return.
 const Result = -1
 
 // Read is a value behind a pointer.

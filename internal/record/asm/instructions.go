@@ -109,6 +109,9 @@ func (b *Buffer) Multiply(r x86.Reg, value int) {
 	b.word(int32(value))
 }
 
+// PrefetchForWrite is prefetchw, which never faults.
+func (b *Buffer) PrefetchForWrite(at Operand) { b.encode(Dword, 1, at, 0, 0x0f, 0x0d) }
+
 // Lock makes the next instruction atomic between threads.
 func (b *Buffer) Lock() { b.Raw(0xf0) }
 

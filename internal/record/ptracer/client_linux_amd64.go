@@ -141,11 +141,10 @@ func (t *Target) Populate() error {
 	return err
 }
 
-// Arm begins recording. It returns the functions that got no door because a
-// thread was in their first bytes.
-func (t *Target) Arm(patches []Patch) (doorless []uint64, err error) {
+// Arm begins recording.
+func (t *Target) Arm(patches []Patch) (Armed, error) {
 	answer, _, err := t.helper.ask(request{Op: opArm, PID: t.PID, Patches: patches})
-	return answer.Doorless, err
+	return answer.Armed, err
 }
 
 // Disarm removes the doors and frees the tables.

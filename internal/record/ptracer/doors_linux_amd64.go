@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,21 +17,22 @@ const maxStackScan = 8 << 20
 
 // arm begins recording. Each step is safe to die after: threads get a GS base
 // before anything can use it, and doors only lead to an active image.
-func (t *target) arm(patches []Patch) (doorless []uint64, err error) {
+func (t *target) arm(patches []Patch) (armed Armed, err error) {
+	began := time.Now()
 	texts := make([][]byte, len(t.images))
 	for i, image := range t.images {
 		if texts[i], err = t.read(image.Text, image.TextSize); err != nil {
-			return nil, err
+			return armed, err
 		}
 		if TextSum(texts[i]) != patches[i].TextSum {
-			return nil, fmt.Errorf("the code of process %d differs from its file; remove the breakpoints or uprobes that other tools have set in it", t.PID)
+			return armed, fmt.Errorf("the code of process %d differs from its file; remove the breakpoints or uprobes that other tools have set in it", t.PID)
 		}
 	}
 	t.armed = true
 	for i, image := range t.images {
 		// Copy the pages on write while the process runs, to keep its pause short.
 		if err := t.write(image.Text, texts[i]); err != nil {
-			return nil, err
+			return armed, err
 		}
 	}
 	err = t.holdOutside(t.images, func(h *hold) error {
@@ -42,7 +44,7 @@ func (t *target) arm(patches []Patch) (doorless []uint64, err error) {
 			return err
 		}
 		for i, image := range t.images {
-			doorless = append(doorless, writeDoors(texts[i], image, patches[i].Doors, resumes)...)
+			armed.Doorless = append(armed.Doorless, writeDoors(texts[i], image, patches[i].Doors, resumes)...)
 			state, _ := binary.Append(nil, binary.LittleEndian, []uint64{image.TextSize, image.Text, image.Table(), t.arena})
 			if err := t.write(image.State(), state); err != nil {
 				return err
@@ -51,9 +53,10 @@ func (t *target) arm(patches []Patch) (doorless []uint64, err error) {
 				return err
 			}
 		}
+		armed.After = time.Since(began)
 		return nil
 	})
-	return doorless, err
+	return armed, err
 }
 
 // TextSum returns the checksum of a module's text pages, less the last bytes,

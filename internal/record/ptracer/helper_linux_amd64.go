@@ -156,7 +156,7 @@ func (h *helper) carryOut(r request) (answer response, files []*os.File, err err
 	case r.Op == opPopulate:
 		err = t.populate()
 	case r.Op == opArm:
-		answer.Doorless, err = t.arm(r.Patches)
+		answer.Armed, err = t.arm(r.Patches)
 	case r.Op == opDisarm:
 		err = t.disarm()
 	case r.Op == opRelease:

@@ -17,6 +17,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -59,8 +60,16 @@ type Mapped struct {
 type Patch struct {
 	// TextSum is the CRC-32 that the text must have without them.
 	TextSum uint32
-	// Doors are pairs of an offset in the text and one in the image's code, by rising address.
+	// Doors are pairs of an offset in the text and one in the image's code.
 	Doors [][2]uint32
+}
+
+// Armed says how recording began.
+type Armed struct {
+	// After is how long after the request the process went on.
+	After time.Duration
+	// Doorless are the places that got no door, because a thread might go on inside it.
+	Doorless []uint64
 }
 
 type operation uint8
@@ -82,10 +91,10 @@ type request struct {
 }
 
 type response struct {
-	Err      string
-	Gone     bool
-	Arena    uint64
-	Doorless []uint64
+	Err   string
+	Gone  bool
+	Arena uint64
+	Armed Armed
 }
 
 const (

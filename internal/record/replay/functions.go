@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/qtrace/qtrace/internal/record/layout"
 	"github.com/qtrace/qtrace/internal/record/translate"
 	"github.com/qtrace/qtrace/trace"
 )
@@ -63,13 +64,16 @@ type externalKey struct {
 }
 
 type function struct {
-	trace.Function
-	values   []translate.Value
-	argCount int
-	id       trace.FunctionID
-	added    bool
+	// What every call needs comes first, to share a cache line.
+	id                        trace.FunctionID
+	enterSize                 int32
+	added                     bool
+	takesFloats, returnsFloat bool
 
 	hasDoor, inRecordedModule, unwinds bool
+
+	trace.Function
+	values []translate.Value
 }
 
 // NewFunctions indexes the modules' sites, which are numbered from one in the order given.
@@ -115,7 +119,8 @@ func newFunction(p Place, c translate.Convention, values []translate.Value) *fun
 			Args: c.Args, FloatArgs: c.FloatArgs, UsedArgs: c.UsedArgs, UsedFloatArgs: c.UsedFloatArgs,
 			FloatResult: c.FloatResult,
 		},
-		values: values, argCount: bits.OnesCount8(uint8(c.Args)), unwinds: translate.Unwinds(p.Name),
+		values: values, enterSize: int32(layout.HeaderSize + 8*bits.OnesCount8(uint8(c.Args))),
+		takesFloats: c.FloatArgs != 0, returnsFloat: c.FloatResult, unwinds: translate.Unwinds(p.Name),
 	}
 	for _, v := range values {
 		f.Values = append(f.Values, v.ValueSpec)
@@ -126,12 +131,9 @@ func newFunction(p Place, c translate.Convention, values []translate.Value) *fun
 // Added returns how many functions the trace has been given.
 func (fs *Functions) Added() int { return fs.added }
 
-func (fs *Functions) id(f *function) trace.FunctionID {
-	if !f.added {
-		f.id, f.added = fs.out.AddFunction(f.Function), true
-		fs.added++
-	}
-	return f.id
+func (fs *Functions) add(f *function) {
+	f.id, f.added = fs.out.AddFunction(f.Function), true
+	fs.added++
 }
 
 // translated returns the function that logs itself as a site, or nil.

@@ -48,7 +48,7 @@ func replayed(t *testing.T, records []spool.Record) (string, Losses) {
 	}}}
 	thread := NewThread(w.AddThread(trace.Thread{}), NewFunctions(w, []Module{module}, oneLibrary{}), Clock{NanosPerTick: 1})
 	for i := range records {
-		thread.Record(&records[i])
+		thread.Record(&records[i], records[i].Word(layout.RecordCount))
 	}
 	if err := w.Close(); err != nil {
 		t.Fatal(err)

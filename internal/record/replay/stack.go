@@ -46,7 +46,11 @@ func (t *Thread) pop() (handler bool) {
 	handler = t.top().signal
 	t.frames = t.frames[:len(t.frames)-1]
 	if handler {
+		// Any above it are handlers that logged a door and nothing more.
 		last := len(t.interrupted) - 1
+		for !t.interrupted[last].begun {
+			last--
+		}
 		t.pending, t.interrupted, t.floatsSent = t.interrupted[last].pending, t.interrupted[:last], false
 	}
 	return handler
@@ -55,7 +59,7 @@ func (t *Thread) pop() (handler bool) {
 // abandon closes top frames that will never log a return, while gone says so.
 func (t *Thread) abandon(gone func(*frame) bool) {
 	how := trace.Unwound
-	// After a call that was given no landing, its callers return natively too.
+	// After a call with neither a landing nor a door to return to, its callers return natively too.
 	if top := t.top(); top != nil && top.noLanding && !top.function.unwinds {
 		how = trace.ReturnUnseen
 	}
@@ -116,7 +120,7 @@ func (t *Thread) makeRoomForNative(sp uint32) trace.Flags {
 func (t *Thread) returned(sp uint32, result uint64) {
 	t.abandonBelow(sp)
 	for top := t.top(); top != nil && top.sp == sp; top = t.top() {
-		if top.function.FloatResult {
+		if top.function.returnsFloat {
 			t.sendFloats()
 		}
 		t.out.Return(t.count, result)

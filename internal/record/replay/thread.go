@@ -69,9 +69,9 @@ func NewThread(out *trace.ThreadWriter, functions *Functions, clock Clock) *Thre
 
 // Record replays the thread's next record. The traced process wrote it, so
 // nothing in it is trusted.
-func (t *Thread) Record(r *spool.Record) {
+func (t *Thread) Record(r *spool.Record, count uint64) {
 	// A record that a signal handler interrupted may be out of order by a little.
-	t.count = max(t.count, r.Word(layout.RecordCount))
+	t.count = max(t.count, count)
 	tag := r.Tag()
 	switch size := tag.Size(); {
 	case tag.Kind() == layout.Enter:
@@ -107,7 +107,7 @@ func (t *Thread) readClock(ticks uint64) { t.out.Clock(t.clock.Time(ticks), t.co
 
 func (t *Thread) enter(r *spool.Record) {
 	f := t.functions.translated(r.Tag().Payload())
-	if f == nil || r.Tag().Size() != layout.HeaderSize+8*f.argCount {
+	if f == nil || r.Tag().Size() != int(f.enterSize) {
 		t.Losses.Damaged++
 		return
 	}
@@ -115,24 +115,24 @@ func (t *Thread) enter(r *spool.Record) {
 		t.enterFromNative(f, r)
 		return
 	}
-	t.begin(frame{function: f, sp: r.SP()}, t.makeRoom(r.SP()), r.Words(layout.HeaderSize))
+	t.begin(f, r.SP(), t.makeRoom(r.SP()), r.Words(layout.HeaderSize))
 }
 
 func (t *Thread) enterFromNative(f *function, r *spool.Record) {
 	t.readClock(t.pending.doorTicks)
-	next := frame{function: f, sp: r.SP()}
+	sp := r.SP()
 	var flags trace.Flags
 	switch {
 	case t.awaitsHandler():
-		flags, next.signal = trace.Signal, true
+		flags = trace.Signal
 		t.interrupted[len(t.interrupted)-1].begun = true
-	case t.pending.handover && t.pending.handoverSP == next.sp:
-		flags = t.makeRoom(next.sp)
+	case t.pending.handover && t.pending.handoverSP == sp:
+		flags = t.makeRoom(sp)
 	default:
-		flags = t.makeRoomForNative(next.sp)
+		flags = t.makeRoomForNative(sp)
 	}
 	t.pending.door, t.pending.handover = false, false
-	t.begin(next, flags, r.Words(layout.HeaderSize))
+	t.begin(f, sp, flags, r.Words(layout.HeaderSize)).signal = flags == trace.Signal
 }
 
 func (t *Thread) enterExternal(r *spool.Record) {
@@ -156,21 +156,25 @@ func (t *Thread) enterExternal(r *spool.Record) {
 			n++
 		}
 	}
-	next := frame{
-		function: f, sp: r.SP(), external: true,
-		caller: r.Word(layout.ExternalCaller), noLanding: payload&layout.NoLanding != 0,
-	}
-	t.begin(next, trace.External|t.makeRoom(next.sp), args[:n])
+	call := t.begin(f, r.SP(), trace.External|t.makeRoom(r.SP()), args[:n])
+	call.external, call.caller, call.noLanding = true, r.Word(layout.ExternalCaller), payload&layout.NoLanding != 0
 	t.out.Clock(now, t.count)
 }
 
-func (t *Thread) begin(next frame, flags trace.Flags, args []uint64) {
-	if next.function.FloatArgs != 0 {
+func (t *Thread) begin(f *function, sp uint32, flags trace.Flags, args []uint64) *frame {
+	if !f.added {
+		t.functions.add(f)
+	}
+	if f.takesFloats {
 		t.sendFloats()
 	}
-	t.out.Enter(t.functions.id(next.function), flags, t.count, args)
-	t.frames = append(t.frames, next)
+	t.out.Enter(f.id, flags, t.count, args)
 	t.Calls++
+	// Filled in place: copying a struct built from narrow stores stalls the processor.
+	t.frames = append(t.frames, frame{})
+	call := t.top()
+	call.function, call.sp = f, sp
+	return call
 }
 
 func (t *Thread) door(r *spool.Record) {

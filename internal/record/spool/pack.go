@@ -40,6 +40,7 @@ func MaxPacked(n int) int {
 // model is what the packer and unpacker of one thread both know.
 type model struct {
 	units   [1 << contextBits][unitWords]uint32
+	_       Record // so that any unit can be read as the start of one
 	context uint64
 	count   uint64
 }
@@ -67,9 +68,13 @@ func (p *Packer) Pack(dst, src []byte, limit int) (packed []byte, read int) {
 	}
 	_ = src[limit+layout.MaxRecordSize+Overrun-1]
 	out := dst[len(dst) : len(dst)+MaxPacked(limit)]
-	written, read := p.pack(out, src, limit)
+	written, read := routines[len(routines)-1](p, out, src, limit)
 	return dst[:len(dst)+written], read
 }
+
+// routines are the ways to pack that this processor has, the fastest last. They may
+// differ in what they make of a unit's words past the record's end.
+var routines = []func(p *Packer, dst, src []byte, limit int) (written, read int){(*Packer).packPortable}
 
 func (p *Packer) packPortable(dst, src []byte, limit int) (written, read int) {
 	for read < limit {

@@ -2,11 +2,12 @@ package spool
 
 import "golang.org/x/sys/cpu"
 
-func (p *Packer) pack(dst, src []byte, limit int) (written, read int) {
+func init() {
 	if cpu.X86.HasAVX2 && cpu.X86.HasPOPCNT {
-		return packAVX2(p, &dst[0], &src[0], limit)
+		routines = append(routines, func(p *Packer, dst, src []byte, limit int) (int, int) {
+			return packAVX2(p, &dst[0], &src[0], limit)
+		})
 	}
-	return p.packPortable(dst, src, limit)
 }
 
 //go:noescape
@@ -27,5 +28,5 @@ var gathers = func() (table [256][8]uint32) { //nolint:unused // by the assembly
 	return table
 }()
 
-// prefixes, read from 8n bytes before its middle, is a mask that keeps n 64-bit words of a unit.
-var prefixes = [16]int64{-1, -1, -1, -1, -1, -1, -1, -1} //nolint:unused // by the assembly
+// prefixes, read from 8n bytes before its middle, is a mask that keeps n 64-bit words.
+var prefixes = [8]int64{-1, -1, -1, -1} //nolint:unused // by the assembly

@@ -1,10 +1,33 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// packAVX2 is packPortable, eight words at a time.
+DATA  mix<>(SB)/8, $const_contextMix
+GLOBL mix<>(SB), RODATA|NOPTR, $8
+
+// HALF packs the eight words in Y0 against those at unit, and puts their mask at mask.
+#define HALF(unit, mask) \
+	VPCMPEQD  unit, Y0, Y3    \
+	VMOVDQU   Y0, unit        \
+	VMOVMSKPS Y3, BX          \
+	XORL      $0xff, BX       \
+	MOVB      BX, mask        \
+	SHLL      $5, BX          \
+	VMOVDQU   (R13)(BX*1), Y3 \
+	VPERMD    Y0, Y3, Y0      \
+	POPCNTL   BX, BX          \
+	VMOVDQU   Y0, (DI)        \
+	LEAQ      (DI)(BX*4), DI
+
+// LAST_HALF keeps the CX words of Y0 that belong to the record, and moves past them.
+#define LAST_HALF \
+	LEAQ  (SI)(CX*8), SI \
+	NEGQ  CX             \
+	VPAND (R15)(CX*8), Y0, Y0
+
+// packAVX2 is packPortable, half a unit at a time.
 //
 // SI src, R8 its limit, DI dst, R9 the packer, R10 context, R11 count, R12 calls,
-// AX the record's hash, CX its 64-bit words still to do, Y2 what to subtract.
+// AX the record's hash, CX its 64-bit words still to do, X2 what to subtract.
 TEXT ·packAVX2(SB), NOSPLIT, $0-48
 	MOVQ p+0(FP), R9
 	MOVQ dst+8(FP), DI
@@ -15,73 +38,61 @@ TEXT ·packAVX2(SB), NOSPLIT, $0-48
 	MOVQ model_count(R9), R11
 	MOVQ Packer_calls(R9), R12
 	LEAQ ·gathers(SB), R13
-	LEAQ ·prefixes+64(SB), R15
+	LEAQ ·prefixes+32(SB), R15
 
 record:
-	MOVQ       (SI), AX
-	PREFETCHT0 1024(SI)
-	MOVL       AX, CX
-	ANDL       $63, CX
-	CMPL       CX, $2
-	JB         done
-	BTL        $6, AX
-	ADCQ       $0, R12
-	MOVQ       $const_contextMix, DX
-	IMULQ      DX, AX
-	SHRQ       $(64-const_contextBits), AX
-	VMOVQ      R11, X2
-	VPSLLDQ    $8, X2, X2
-	MOVQ       8(SI), R11
+	MOVQ    (SI), AX
+	LONG    $0x008e0d0f; WORD $0x0008; BYTE $0 // PREFETCHW 2048(SI): the ring will be cleared too
+	MOVL    AX, CX
+	ANDL    $63, CX
+	CMPL    CX, $2
+	JB      done
+	BTL     $6, AX
+	ADCQ    $0, R12
+	IMULQ   mix<>(SB), AX
+	SHRQ    $(64-const_contextBits), AX
+	VMOVQ   R11, X2
+	VPSLLDQ $8, X2, X2
+	MOVQ    8(SI), R11
 
 unit:
-	MOVL    $8, BX
-	CMPL    CX, BX
-	CMOVLLT CX, BX
-	SUBL    BX, CX
-	SHLL    $3, BX
-	MOVQ    R15, DX
-	SUBQ    BX, DX
+	MOVQ    R10, R14
+	SHLQ    $6, R14
+	SHLL $const_contextShift, R10
+	XORL AX, R10
+	ANDL $((1<<const_contextBits)-1), R10
+	MOVQ    DI, DX
+	ADDQ    $2, DI
 	VMOVDQU (SI), Y0
-	VMOVDQU 32(SI), Y1
-	ADDQ    BX, SI
 	VPSUBQ  Y2, Y0, Y0
-	VPAND   (DX), Y0, Y0
-	VPAND   32(DX), Y1, Y1
+	CMPL    CX, $4
+	JA      long
+	LAST_HALF
+	HALF((R9)(R14*1), (DX))
+	MOVB    $0, 1(DX)
+	CMPQ    SI, R8
+	JB      record
+	JMP     done
 
-	MOVQ      R10, R14
-	SHLQ      $6, R14
-	VPCMPEQD  (R9)(R14*1), Y0, Y3
-	VPCMPEQD  32(R9)(R14*1), Y1, Y4
-	VMOVDQU   Y0, (R9)(R14*1)
-	VMOVDQU   Y1, 32(R9)(R14*1)
-	VMOVMSKPS Y3, BX
-	VMOVMSKPS Y4, DX
-	XORL      $0xff, BX
-	XORL      $0xff, DX
-	MOVB      BX, (DI)
-	MOVB      DX, 1(DI)
+long:
+	HALF((R9)(R14*1), (DX))
+	VMOVDQU 32(SI), Y0
+	ADDQ    $32, SI
+	SUBL    $4, CX
+	CMPL    CX, $4
+	JA      longer
+	LAST_HALF
+	HALF(32(R9)(R14*1), 1(DX))
+	CMPQ    SI, R8
+	JB      record
+	JMP     done
 
-	SHLL    $5, BX
-	SHLL    $5, DX
-	VMOVDQU (R13)(BX*1), Y3
-	VMOVDQU (R13)(DX*1), Y4
-	VPERMD  Y0, Y3, Y0
-	VPERMD  Y1, Y4, Y1
-	POPCNTL BX, BX
-	POPCNTL DX, DX
-	VMOVDQU Y0, 2(DI)
-	VMOVDQU Y1, 2(DI)(BX*4)
-	ADDL    DX, BX
-	LEAQ    2(DI)(BX*4), DI
-
-	SHLL  $const_contextShift, R10
-	XORL  AX, R10
-	ANDL  $((1<<const_contextBits)-1), R10
+longer:
+	HALF(32(R9)(R14*1), 1(DX))
+	ADDQ  $32, SI
+	SUBL  $4, CX
 	VPXOR Y2, Y2, Y2
-	TESTL CX, CX
-	JNZ   unit
-	CMPQ  SI, R8
-	JB    record
+	JMP   unit
 
 done:
 	VZEROUPPER

@@ -41,38 +41,50 @@ func padded(src []byte) []byte {
 	return append(slices.Clone(src), make([]byte, 2*layout.MaxRecordSize+Overrun)...)
 }
 
-func TestPackingRoundTrips(t *testing.T) {
-	for seed := range uint64(200) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		want, calls := records(random, 1+random.IntN(500), 1+random.IntN(20), []int{2, 8, 63}[seed%3])
-		src := padded(want)
-		var packer, portable Packer
-		var unpacker Unpacker
-		var got []byte
-		for at := 0; at < len(want); {
-			// A limit may fall inside a record, or past the last that is written.
-			limit := 1 + random.IntN(min(4000, len(want)-at+layout.MaxRecordSize))
-			packed, read := packer.Pack(make([]byte, 0, MaxPacked(limit)), src[at:], limit)
-			other := make([]byte, MaxPacked(limit))
-			if n, otherRead := portable.packPortable(other, src[at:], limit); !bytes.Equal(other[:n], packed) || otherRead != read {
-				t.Fatalf("seed %d: the two packers differ at %d", seed, at)
-			}
-			if err := unpacker.Unpack(packed, func(r *Record) { got = append(got, r.Bytes()...) }); err != nil {
-				t.Fatal(err)
-			}
-			at += read
-		}
-		if !bytes.Equal(got, want) || packer.Calls() != calls || portable.Calls() != calls {
-			t.Fatalf("seed %d: the records differ, or %d calls are not %d", seed, packer.Calls(), calls)
-		}
+// eachRoutine makes Pack use each routine in turn.
+func eachRoutine(run func(name string)) {
+	all := routines
+	defer func() { routines = all }()
+	for i := range all {
+		routines = all[:i+1]
+		run([]string{"portable", "AVX2"}[i])
 	}
+}
+
+func TestPackingRoundTrips(t *testing.T) {
+	eachRoutine(func(name string) {
+		for seed := range uint64(200) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			want, calls := records(random, 1+random.IntN(500), 1+random.IntN(20), []int{2, 8, 63}[seed%3])
+			src := padded(want)
+			var packer Packer
+			var unpacker Unpacker
+			var got []byte
+			for at := 0; at < len(want); {
+				// A limit may fall inside a record, or past the last that is written.
+				limit := 1 + random.IntN(min(4000, len(want)-at+layout.MaxRecordSize))
+				packed, read := packer.Pack(make([]byte, 0, MaxPacked(limit)), src[at:], limit)
+				err := unpacker.Unpack(packed, func(r *Record, count uint64) {
+					got = append(got, r.Bytes()...)
+					binary.LittleEndian.PutUint64(got[len(got)-r.Tag().Size()+layout.RecordCount:], count)
+				})
+				if err != nil {
+					t.Fatal(err)
+				}
+				at += read
+			}
+			if !bytes.Equal(got, want) || packer.Calls() != calls {
+				t.Fatalf("%s, seed %d: the records differ, or %d calls are not %d", name, seed, packer.Calls(), calls)
+			}
+		}
+	})
 }
 
 func TestCutBatchIsAnError(t *testing.T) {
 	src, _ := records(rand.New(rand.NewPCG(1, 1)), 1, 1, 63)
 	packed, _ := new(Packer).Pack(make([]byte, 0, MaxPacked(len(src))), padded(src), len(src))
 	for size := 1; size < len(packed); size++ {
-		if err := new(Unpacker).Unpack(packed[:size], func(*Record) { t.Error("part of a record was passed on") }); err == nil {
+		if err := new(Unpacker).Unpack(packed[:size], func(*Record, uint64) { t.Error("part of a record was passed on") }); err == nil {
 			t.Errorf("%d bytes of %d gave no error", size, len(packed))
 		}
 	}
@@ -82,8 +94,12 @@ func BenchmarkPack(b *testing.B) {
 	src, _ := records(rand.New(rand.NewPCG(1, 1)), 2000, 8, 8)
 	size := len(src)
 	src, dst, packer := padded(src), make([]byte, 0, MaxPacked(size)), new(Packer)
-	b.SetBytes(int64(size))
-	for b.Loop() {
-		packer.Pack(dst, src, size)
-	}
+	eachRoutine(func(name string) {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(size))
+			for b.Loop() {
+				packer.Pack(dst, src, size)
+			}
+		})
+	})
 }

@@ -35,30 +35,52 @@ type Unpacker struct {
 
 var errDamaged = errors.New("the spool file is damaged")
 
-// Unpack calls visit with each record in packed, which holds whole records. The
-// record is valid during the call.
-func (u *Unpacker) Unpack(packed []byte, visit func(*Record)) error {
+// Unpack calls visit with each record in packed, which holds whole records, and with
+// its instruction count: the record's own is relative. It is valid during the call.
+func (u *Unpacker) Unpack(packed []byte, visit func(r *Record, count uint64)) error {
 	for len(packed) > 0 {
-		for at := 0; at == 0 || at*8 < u.record.Tag().Size(); at += unitSize / 8 {
-			if len(packed) < 2 {
+		var r *Record
+		if r, packed = u.unit(packed); r == nil {
+			return errDamaged
+		}
+		u.advance(r[0])
+		if r.Tag().Size() > unitSize {
+			if r, packed = u.long(r, packed); r == nil {
 				return errDamaged
 			}
-			changed := binary.LittleEndian.Uint16(packed)
-			packed = packed[2:]
-			unit := &u.units[u.context%(1<<contextBits)]
-			for ; changed != 0; changed &= changed - 1 {
-				if len(packed) < 4 {
-					return errDamaged
-				}
-				unit[bits.TrailingZeros16(changed)%unitWords] = binary.LittleEndian.Uint32(packed)
-				packed = packed[4:]
-			}
-			*(*[unitWords]uint32)(unsafe.Pointer(&u.record[at])) = *unit
-			u.advance(u.record[0])
 		}
-		u.count += u.record[1]
-		u.record[1] = u.count
-		visit(&u.record)
+		u.count += r.Word(layout.RecordCount)
+		visit(r, u.count)
 	}
 	return nil
+}
+
+// unit brings the current context's unit up to date, or returns nil.
+func (u *Unpacker) unit(packed []byte) (unit *Record, rest []byte) {
+	if len(packed) < 2 {
+		return nil, nil
+	}
+	words, at := &u.units[u.context%(1<<contextBits)], 2
+	for changed := binary.LittleEndian.Uint16(packed); changed != 0; changed &= changed - 1 {
+		if len(packed) < at+4 {
+			return nil, nil
+		}
+		words[bits.TrailingZeros16(changed)%unitWords] = binary.LittleEndian.Uint32(packed[at:])
+		at += 4
+	}
+	return (*Record)(unsafe.Pointer(words)), packed[at:]
+}
+
+// long gathers a record of several units.
+func (u *Unpacker) long(unit *Record, packed []byte) (r *Record, rest []byte) {
+	const words = unitSize / 8
+	for at := 0; unit != nil; at += words {
+		*(*[words]uint64)(u.record[at:]) = [words]uint64(unit[:])
+		if (at+words)*8 >= u.record.Tag().Size() {
+			return &u.record, packed
+		}
+		unit, packed = u.unit(packed)
+		u.advance(u.record[0])
+	}
+	return nil, nil
 }

@@ -36,14 +36,14 @@ func (e *emitter) declareSpan(s *span) {
 	body := &e.blocks[e.insts[s.first].block]
 	n := e.addSite(Site{
 		Name: e.name(s.Addr), Addr: s.Addr, Exported: e.exported(s.Addr),
-		Convention: conventionOf(body.live, (body.clobbers|body.live.used)&x86.XMM(0) != 0),
+		Convention: conventionOf(body.live, (body.clobbers|body.live.used|e.familyOf(body.span).afterReturn)&x86.XMM(0) != 0),
 	})
 	e.addTarget(s.Addr, n.jump)
 	if !e.wantsDoor(s) {
 		return
 	}
 	if obstacle := e.doorObstacle(s); obstacle != "" {
-		e.skip(s, obstacle)
+		e.skip(s, obstacle+", so calls from unrecorded code are missed")
 		return
 	}
 	e.siteOf(n).Door = true
@@ -55,6 +55,24 @@ func (e *emitter) declareSpan(s *span) {
 		e.Jump(n.jump)
 	})
 	e.out.Doors = append(e.out.Doors, Link{uint32(s.Addr - e.text), uint32(door)})
+}
+
+// addReturnDoor puts a door, where one fits, after a call that may return to the
+// original code rather than to its landing.
+func (e *emitter) addReturnDoor(b *block, back uint64) {
+	f := libraryFunctionNamed(e.Imports[b.taken.addr])
+	wanted := b.taken.kind == toImport && (f.needsCaller || f.returnsLate || e.mayThrow())
+	s := &e.spans[b.span]
+	if !wanted || back+layout.DoorSize > s.Addr+s.Size || e.marked(back, entered&^returnedTo) || e.placeObstacle(back) != "" {
+		return
+	}
+	door := e.later(&e.cold, func() {
+		e.PushValue(int(back - e.text))
+		e.Call(e.returnDoor)
+		e.MoveStack(8)
+		e.Jump(e.blockLabels[b.next.block])
+	})
+	e.out.Doors = append(e.out.Doors, Link{uint32(back - e.text), uint32(door)})
 }
 
 // emitEntry logs a call of a function, and goes on into its body.
@@ -148,9 +166,12 @@ func (e *emitter) queueExternalEntry(n *entry, flags uint32, loadTarget func()) 
 	})
 }
 
+// mayThrow reports whether the program handles exceptions. One cannot be unwound
+// past a landing, which has no unwind data, so such a program does without them.
+func (g *graph) mayThrow() bool { return len(g.LandingPads) > 0 }
+
 func (e *emitter) externalTag(site, flags uint32) int {
-	// An exception cannot be unwound past a landing, which has no unwind data.
-	if len(e.LandingPads) > 0 {
+	if e.mayThrow() {
 		flags = layout.NoLanding
 	}
 	return int(layout.NewTag(layout.ExternalEnter, layout.ExternalEnterSize, site<<layout.ExternalSiteShift|flags))

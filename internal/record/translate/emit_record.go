@@ -9,6 +9,10 @@ import (
 	"github.com/qtrace/qtrace/trace"
 )
 
+// prefetchDistance is how far ahead the ring is fetched. The recorder's processor
+// had it last, and a store that waits for it holds up all the stores behind it.
+const prefetchDistance = 2048
+
 // field is a place in the record that R11 points to.
 func field(offset int) asm.Operand { return asm.GSAt(scratch, offset) }
 
@@ -24,6 +28,7 @@ func (e *emitter) beginRecord(size, depth int) {
 		e.callRoutine(e.nextBlock)
 		e.Jump(retry)
 	}))
+	e.PrefetchForWrite(field(prefetchDistance))
 	e.Store(asm.Dword, field(layout.RecordSP), x86.RSP)
 	if depth != 0 {
 		e.Imm(asm.Add, asm.Dword, field(layout.RecordSP), depth)

@@ -26,6 +26,7 @@ func (e *emitter) emitSharedPaths() {
 	e.emitIndirectCall()
 	e.emitJumpMisses()
 	e.emitDoor()
+	e.emitReturnDoor()
 }
 
 // emitReturnPath logs a return, and from resume on translates the return address.
@@ -256,4 +257,25 @@ func (e *emitter) emitDoor() {
 	e.PopFlags()
 	e.MoveStack(8)
 	e.ReturnPopping(redZone)
+}
+
+// emitReturnDoor takes a library function's return to the original code on to the
+// landing, which finds the offset to return to on top of the stack. If recording is
+// off it first removes the doors, or else returns, since going back would loop.
+func (e *emitter) emitReturnDoor() {
+	off, land := e.NewLabel(), e.NewLabel()
+	e.returnDoor = e.Here()
+	e.Store(asm.Qword, asm.Stack(savedR11), scratch)
+	e.jumpIfInactive(off)
+	e.Bind(land)
+	e.Load(asm.Qword, scratch, asm.Stack(savedR11))
+	e.MoveStack(8)
+	e.Jump(e.landing)
+
+	e.Bind(off)
+	e.callRoutine(e.heal)
+	e.Test(scratch)
+	e.JumpIf(asm.Equal, land)
+	e.Load(asm.Qword, scratch, asm.Stack(savedR11))
+	e.Return()
 }

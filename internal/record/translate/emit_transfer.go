@@ -73,6 +73,7 @@ func (e *emitter) emitCall(b *block) {
 		e.JumpProgram(back)
 	} else if !e.blocks[b.next.block].label {
 		e.addTarget(back, e.blockLabels[b.next.block])
+		e.addReturnDoor(b, back)
 	}
 	// Any callee may end by jumping to a library, so every call needs a landing.
 	// The table has it under the call's last byte, which nothing else can want.

@@ -98,20 +98,23 @@ func (g *graph) wantsDoor(s *span) bool {
 
 // doorObstacle says why a function's first bytes cannot become a jump, if they cannot.
 func (g *graph) doorObstacle(s *span) string {
-	const consequence = ", so calls from unrecorded code are missed"
 	if !g.roomForDoor(s) {
-		return "it is shorter than a jump" + consequence
+		return "it is shorter than a jump"
 	}
+	return g.placeObstacle(s.Addr)
+}
+
+func (g *graph) placeObstacle(addr uint64) string {
 	// Doors come and go a page at a time, and half of one is not an instruction.
-	if s.Addr%layout.PageSize > layout.PageSize-layout.DoorSize {
-		return "it starts at the end of a page" + consequence
+	if addr%layout.PageSize > layout.PageSize-layout.DoorSize {
+		return "it starts at the end of a page"
 	}
 	for i := range uint64(layout.DoorSize) {
-		if i > 0 && g.marked(s.Addr+i, entered) {
-			return "a jump or return lands in its first bytes" + consequence
+		if i > 0 && g.marked(addr+i, entered) {
+			return "a jump or return lands in its first bytes"
 		}
-		if g.marked(s.Addr+i, readAsData) {
-			return "its first bytes are read as data" + consequence
+		if g.marked(addr+i, readAsData) {
+			return "its first bytes are read as data"
 		}
 	}
 	return ""

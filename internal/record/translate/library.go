@@ -14,6 +14,8 @@ type libraryFunction struct {
 	registersOnly bool
 	// needsCaller says that it looks at its return address, which must therefore be the original.
 	needsCaller bool
+	// returnsLate says that a call made before the recording may well return during it.
+	returnsLate bool
 }
 
 var unknownLibraryFunction = libraryFunction{live: liveness{possible: allArgs}, floatResult: true}
@@ -35,8 +37,10 @@ func libraryFunctionNamed(name string) libraryFunction {
 	return unknownLibraryFunction
 }
 
-var unwinding = nameSet(`longjmp _longjmp siglongjmp __longjmp_chk pthread_exit
-	__cxa_throw __cxa_rethrow _Unwind_RaiseException _Unwind_Resume _Unwind_ForcedUnwind`)
+const unwindingNames = `longjmp _longjmp siglongjmp __longjmp_chk pthread_exit
+	__cxa_throw __cxa_rethrow _Unwind_RaiseException _Unwind_Resume _Unwind_ForcedUnwind`
+
+var unwinding = nameSet(unwindingNames)
 
 var libraryFunctions = func() map[string]libraryFunction {
 	functions := map[string]libraryFunction{}
@@ -52,16 +56,19 @@ var libraryFunctions = func() map[string]libraryFunction {
 			functions[name] = libraryFunction{live: reading(args), floatResult: group.floatResult, registersOnly: true}
 		}
 	}
-	for _, names := range []map[string]bool{unwinding, nameSet(`backtrace _Unwind_Backtrace dlopen dlmopen dlsym dlvsym`)} {
-		for name := range names {
+	amend := func(names string, change func(*libraryFunction)) {
+		for name := range nameSet(names) {
 			f, ok := functions[name]
 			if !ok {
 				f = unknownLibraryFunction
 			}
-			f.needsCaller = true
+			change(&f)
 			functions[name] = f
 		}
 	}
+	amend(unwindingNames+` backtrace _Unwind_Backtrace dlopen dlmopen dlsym dlvsym`, func(f *libraryFunction) { f.needsCaller = true })
+	amend(`epoll_wait epoll_pwait poll ppoll select pselect read recv accept accept4 nanosleep
+		sem_wait pthread_cond_wait pthread_cond_timedwait _setjmp __sigsetjmp`, func(f *libraryFunction) { f.returnsLate = true })
 	return functions
 }()
 

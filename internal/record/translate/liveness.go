@@ -108,7 +108,9 @@ func (g *graph) updateLiveness(b *block) bool {
 func (g *graph) liveAtEnd(b *block) liveness {
 	switch {
 	case b.flow == x86.Return:
-		return reading(g.familyOf(b.span).afterReturn)
+		// One caller's use of a register says little about what the others pass in it.
+		after := g.familyOf(b.span).afterReturn
+		return liveness{used: after & x86.Flags, possible: after}
 	case isCall(b.flow):
 		// A caller relies on a scratch register only if the callee never changes it.
 		return g.liveVia(b, b.taken).or(g.liveVia(b, b.next).without(g.clobbersVia(b, b.taken)))

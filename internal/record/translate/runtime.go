@@ -17,7 +17,7 @@ type runtime struct {
 	returnPath, returnKeepingFlags, landing asm.Label
 	externalCall, externalJump              asm.Label
 	indirectCall, guardedJump, jumpMissed   asm.Label
-	door                                    asm.Label
+	door, returnDoor                        asm.Label
 	floatLoggers                            map[uint32]asm.Label
 	stateLabels                             map[int]asm.Label
 }

@@ -49,7 +49,8 @@ type Translation struct {
 	Outside []uint32
 	// Targets are the table's entries.
 	Targets []Link
-	// Doors are the jumps to write over the starts of functions.
+	// Doors are the jumps to write over the starts of functions, and after a few
+	// library calls, so that native code comes into the translation.
 	Doors []Link
 
 	// Sites are what records refer to, from Options.FirstSite on.

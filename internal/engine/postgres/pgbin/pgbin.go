@@ -34,14 +34,15 @@ func Find(dir string) (string, error) {
 }
 
 // Installed lists every installation found: those on the path, then those in
-// the usual package folders, the newest first in each.
+// the usual package folders, the newest first.
 func Installed() []string {
-	candidates := filepath.SplitList(os.Getenv("PATH"))
+	var packaged []string
 	for _, pattern := range usualFolders() {
 		matches, _ := filepath.Glob(pattern) // a home folder that makes a bad pattern matches nothing
-		slices.SortStableFunc(matches, func(a, b string) int { return cmp.Compare(versionIn(b), versionIn(a)) })
-		candidates = append(candidates, matches...)
+		packaged = append(packaged, matches...)
 	}
+	slices.SortStableFunc(packaged, func(a, b string) int { return cmp.Compare(versionIn(b), versionIn(a)) })
+	candidates := append(filepath.SplitList(os.Getenv("PATH")), packaged...)
 	var dirs []string
 	for _, candidate := range candidates {
 		if dir, ok := serverDir(candidate); ok && !slices.Contains(dirs, dir) {
