@@ -26,7 +26,7 @@ var mayImport = map[string][]string{
 	"internal/analysis":        {"trace", "internal/engine"},
 	"internal/run":             {"trace", "internal/record", "internal/engine", "internal/engine/postgres"},
 	"internal/cli":             {"trace", "internal/analysis", "internal/engine", "internal/run", "internal/textfile"},
-	"internal/bench":           {"internal/engine", "internal/engine/postgres"},
+	"internal/bench":           {"internal/engine", "internal/engine/postgres", "internal/testenv"},
 	"internal/testenv":         {"internal/engine/postgres"},
 	"scripts":                  {"internal/engine/postgres"},
 }

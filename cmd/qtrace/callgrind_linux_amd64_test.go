@@ -27,13 +27,10 @@ func workload(t *testing.T, name string) string {
 	return string(sql)
 }
 
-// workloadCluster loads the workload before the server starts, so that a wrapper does not slow that down.
 func workloadCluster(t *testing.T, binDir string, wrapper ...string) *postgres.Cluster {
 	t.Helper()
-	load := []string{"sh", "-c", `printf %s "$1" | "$0" --single -j -F -D data postgres >/dev/null && shift && exec "$@"`,
-		filepath.Join(binDir, "postgres"), workload(t, "schema")}
 	cluster, err := postgres.StartCluster(t.Context(), postgres.ClusterOptions{
-		BinDir: binDir, Wrapper: append(load, wrapper...),
+		BinDir: binDir, Wrapper: append(testenv.LoadFirst(binDir, workload(t, "schema")), wrapper...),
 		// Statistics are flushed by the clock, which callgrind stretches fiftyfold.
 		Settings: []engine.Setting{{Name: "autovacuum", Value: "off"}, {Name: "track_counts", Value: "off"}, {Name: "checkpoint_timeout", Value: "1h"}},
 	})

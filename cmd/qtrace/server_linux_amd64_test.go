@@ -47,9 +47,7 @@ func (c *client) finds(sql, want string) {
 }
 
 func TestRunningServer(t *testing.T) {
-	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); os.Geteuid() != 0 && len(scope) > 0 && scope[0] != '0' {
-		testenv.Missing(t, "the right to trace a running server")
-	}
+	testenv.Ptrace(t)
 	eachInstallation(t, func(t *testing.T, binDir string) {
 		cluster, err := postgres.StartCluster(t.Context(), postgres.ClusterOptions{BinDir: binDir, Setup: schema})
 		must(t, err)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/postgres"
+	"github.com/qtrace/qtrace/internal/testenv"
 )
 
 var (
@@ -74,7 +75,7 @@ func startCluster(ctx context.Context, binDir string, wrapper ...string) (*postg
 		return nil, err
 	}
 	return postgres.StartCluster(ctx, postgres.ClusterOptions{
-		BinDir: binDir, Setup: schema, Wrapper: wrapper,
+		BinDir: binDir, Wrapper: append(testenv.LoadFirst(binDir, schema), wrapper...),
 		// Otherwise the larger tables' cost turns on the JIT compiler, where there is one.
 		Settings: []engine.Setting{{Name: "jit", Value: "off"}},
 	})

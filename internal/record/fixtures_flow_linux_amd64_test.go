@@ -222,7 +222,7 @@ run_backtrace
     looks_back(1) = 5
       looks_back(0) = 5 ...
 `}, check: func(t *testing.T, seen *seenCalls) {
-		if calls := seen.first["backtrace"]; len(calls) != 1 || calls[0].Flags&^trace.ReturnUnseen != trace.External || calls[0].parent.name != "looks_back" {
+		if calls := seen.first["backtrace"]; len(calls) != 1 || calls[0].Flags != trace.External || calls[0].parent.name != "looks_back" {
 			t.Errorf("want one external call of backtrace, from looks_back; got %d", len(calls))
 		}
 	}},

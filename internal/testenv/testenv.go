@@ -71,3 +71,10 @@ func Ptrace(t testing.TB) {
 		Missing(t, "the right to trace a running server")
 	}
 }
+
+// LoadFirst returns the start of a cluster's wrapper, which runs a script before
+// the server starts. A tool that wraps the server then neither slows nor records that.
+func LoadFirst(binDir, script string) []string {
+	const load = `printf %s "$1" | "$0" --single -j -F -D data postgres >/dev/null && shift && exec "$@"`
+	return []string{"sh", "-c", load, filepath.Join(binDir, "postgres"), script}
+}
