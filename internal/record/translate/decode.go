@@ -31,6 +31,7 @@ type span struct {
 	first, end int32  // instructions
 	native     string // why it is not translated, or empty
 	function   bool
+	variadic   bool
 	referrers  []int32 // other spans that jump to its start
 	family     int32   // leads, through other spans, to the one that stands for them all
 	familyFacts

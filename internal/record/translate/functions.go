@@ -39,6 +39,7 @@ func (g *graph) findFunctions() {
 	for i := range g.spans {
 		s := &g.spans[i]
 		s.function = g.isFunction(s)
+		s.variadic = g.isVariadic(s)
 		if !s.function {
 			for _, referrer := range s.referrers {
 				g.join(referrer, int32(i))
@@ -74,6 +75,17 @@ func (g *graph) isFunction(s *span) bool {
 	before, ok := g.spanAt[s.Follows]
 	onlyFromBefore := ok && !slices.ContainsFunc(s.referrers, func(r int32) bool { return r != before })
 	return !onlyFromBefore || g.spanAt[s.Addr] == before+1
+}
+
+// isVariadic looks for the test of AL, in which a caller says how many vector
+// registers it passes, before anything has set it.
+func (g *graph) isVariadic(s *span) bool {
+	for i := s.first; i < s.end && g.insts[i].Flow == x86.Next && g.insts[i].Writes&x86.RAX.Bit() == 0; i++ {
+		if string(g.code(&g.insts[i])) == "\x84\xc0" {
+			return true
+		}
+	}
+	return false
 }
 
 // findRedZones finds the families that may keep data below rsp: directly, or,

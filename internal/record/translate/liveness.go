@@ -121,8 +121,15 @@ func (g *graph) liveAtEnd(b *block) liveness {
 func (g *graph) liveVia(from *block, e edge) liveness {
 	unknown := liveness{possible: allArgs}
 	switch e.kind {
-	case toBlock, toFunction:
+	case toBlock:
 		return g.blocks[e.block].live
+	case toFunction:
+		callee := &g.blocks[e.block]
+		live := callee.live
+		if g.spans[callee.span].variadic { // it saves every register, whatever it was passed
+			live.used &= x86.Flags | argRegisters[0].Bit()
+		}
+		return live
 	case toImport:
 		return libraryFunctionNamed(g.Imports[e.addr]).live
 	case toNative:
