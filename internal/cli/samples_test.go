@@ -23,7 +23,7 @@ func sampleQuery(b *testtrace.Builder) {
 	b.SetContext(trace.Context{
 		Engine: "PostgreSQL", EngineVersion: "18.1", Statement: "select pg_sleep(0.05)\nfrom t\nwhere id < $1",
 		Parameters: []string{"42"}, Settings: map[string]string{"work_mem": "64MB"},
-		Rows: new(int64(1234)), Native: new(60 * time.Millisecond), Traced: new(150 * time.Millisecond),
+		Rows: new(int64(1234)), Native: new(60 * time.Millisecond), Traced: new(170 * time.Millisecond),
 		Crop: []string{"execute"}, Notes: []string{"Changes were rolled back."},
 	})
 	b.DefineLibrary("poll", "memcpy")
@@ -40,7 +40,7 @@ func sampleQuery(b *testtrace.Builder) {
 					th.Call("join", 10_000, func() { th.Call("memcpy", 0) })
 				})
 				th.Call("sleep", 10, func() { th.Call("poll", 0, func() { th.Wait(50 * time.Millisecond) }) })
-				th.Call("alloc", 490)
+				th.Call("alloc", 490, func() { th.Stall(20 * time.Millisecond) })
 			})
 		})
 	})

@@ -37,6 +37,9 @@ func randomTrace(t *testing.T, seed uint64) (*trace.Reader, recount) {
 				known.calls = append(known.calls, stack)
 			case choice == 1:
 				th.Work(1)
+				if random.IntN(10) == 0 {
+					th.Stall(time.Second) // no time below may include it
+				}
 				known.instructions = append(known.instructions, stack)
 			default:
 				th.End(0)
@@ -134,6 +137,9 @@ func TestAgainstRecount(t *testing.T) {
 				}
 				if got != want {
 					t.Errorf("%s has calls, self and total %v, want %v", f.Name, got, want)
+				}
+				if f.Self.Time != time.Duration(want[1])*time.Microsecond || f.Total.Time != time.Duration(want[2])*time.Microsecond {
+					t.Errorf("%s took %v of %v, for %d of %d instructions", f.Name, f.Self.Time, f.Total.Time, want[1], want[2])
 				}
 				cropped, _ := tree.Crop([]string{f.Name})
 				compare("the crop to "+f.Name, cropped, known.crop(f.Name).tree())

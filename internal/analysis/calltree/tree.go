@@ -15,10 +15,11 @@ import (
 // Cost is what some calls took, callees included.
 type Cost struct {
 	Instructions uint64
-	// Time is the wall clock under recording.
+	// Time is the wall clock under recording, less the waits for the recorder,
+	// which fall on whichever call happens to fill its buffer.
 	Time time.Duration
 	// LibraryTime is the part of Time spent in unrecorded code, which holds
-	// every wait, less the recorder's own stalls. Instructions do not see it.
+	// every other wait. Instructions do not see it.
 	LibraryTime time.Duration
 }
 
@@ -69,10 +70,12 @@ func Load(r *trace.Reader) (*Tree, error) {
 		if n.Parent >= 0 {
 			parent = merged[n.Parent]
 		}
-		merged[i] = b.add(parent, functions.ID(n.Function), n.Calls, Cost{n.Instructions, n.Time, libraryTime[i]})
+		merged[i] = b.add(parent, functions.ID(n.Function), n.Calls, Cost{n.Instructions, unstalled(n), libraryTime[i]})
 	}
 	return b.finish(), nil
 }
+
+func unstalled(n trace.Node) time.Duration { return max(n.Time-n.Stalled, 0) }
 
 // libraryTimes returns each node's Cost.LibraryTime. Callbacks from a library
 // into recorded code are not part of it.
@@ -80,7 +83,7 @@ func libraryTimes(saved []trace.Node, functions *catalog.Catalog) []time.Duratio
 	inLibraries := make([]time.Duration, len(saved))
 	inCallees := make([]time.Duration, len(saved))
 	for i, n := range slices.Backward(saved) {
-		running := n.Time - n.Stalled
+		running := unstalled(n)
 		if functions.Functions[functions.ID(n.Function)].Library {
 			inLibraries[i] += max(running-inCallees[i], 0)
 		}

@@ -80,6 +80,9 @@ func (p *Page) summary(r *trace.Reader) {
 	p.field("Calls", text.Plain, text.Count(totals.Calls)+" on "+text.Plural(len(r.Threads()), "thread"))
 	p.field("Instructions", text.Plain, text.Count(totals.Instructions))
 	p.wrappedField("Time", text.Plain, timing(context, totals))
+	if totals.Stalled > 0 {
+		p.field("", text.Plain, text.Duration(totals.Stalled)+" was spent waiting for the recorder, and is left out below")
+	}
 	p.wrappedField("Losses", text.Yellow, Losses(r.Losses()))
 	p.wrappedField("Cut short", text.Yellow, r.Cut())
 	for _, note := range context.Notes {
@@ -120,9 +123,6 @@ func timing(context trace.Context, totals trace.Totals) string {
 	default:
 		s = fmt.Sprintf("%s native, %s traced (%.1f×), by the client's wall clock",
 			text.Duration(*native), text.Duration(*traced), float64(*traced)/float64(*native))
-	}
-	if totals.Stalled > 0 {
-		s += "; " + text.Duration(totals.Stalled) + " spent waiting for the recorder"
 	}
 	return s
 }
