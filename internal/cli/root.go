@@ -32,9 +32,18 @@ func Main() int {
 		printError(failed.error)
 		return exitFailure
 	default:
-		printError(fmt.Errorf("%w; see '%s --help'", err, command.CommandPath()))
+		printError(fmt.Errorf("%s; see '%s --help'", withoutCredentials(err.Error()), command.CommandPath()))
 		return exitUsage
 	}
+}
+
+// withoutCredentials shortens a usage error that quotes a misplaced connection string.
+func withoutCredentials(message string) string {
+	before, found := engine.BeforeCredentials(message)
+	if !found {
+		return message
+	}
+	return before + "…" + strings.Repeat(`"`, strings.Count(before, `"`)%2)
 }
 
 func newRoot() *cobra.Command {
@@ -53,6 +62,16 @@ func newRoot() *cobra.Command {
 		CompletionOptions:          cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(newDemo(), newRun(), newReport(), newFunctions(), newTree(), newCalls(), newCheck())
+	// Cobra's own help command succeeds on a name that it does not know.
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, args []string) error {
+			if topic, _, _ := root.Find(args); topic != root {
+				return nil
+			}
+			return unknownCommand(root, args)
+		}
+	}
 	return root
 }
 

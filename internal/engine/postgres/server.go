@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,10 +48,13 @@ func NewServer(dsn string) (*Server, error) {
 		}
 		parseErr.ConnString = ""
 		cause := strings.TrimPrefix(parseErr.Error(), "cannot parse ``: ")
-		if strings.HasPrefix(cause, "failed to parse as") {
+		if strings.HasPrefix(cause, "failed to parse as") || hasCredentials(cause) {
 			return nil, errMalformedDSN
 		}
 		return nil, fmt.Errorf("the connection settings are wrong: %s; check --dsn and the PG* variables", oneLine(cause))
+	}
+	if misplacesCredentials(config) {
+		return nil, errMalformedDSN
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = defaultConnectTimeout
@@ -72,6 +77,21 @@ func hasUnescapedPassword(dsn string) bool {
 	rest, _, _ = strings.Cut(rest, "?")
 	credentials := rest[:max(strings.LastIndex(rest, "@"), 0)]
 	return (scheme == "postgres" || scheme == "postgresql") && strings.Contains(credentials, ":") && strings.ContainsAny(credentials, "@/")
+}
+
+// misplacesCredentials spots a password that was read as part of a name, as in
+// "user= password=x", and so would go to a resolver or the server's log.
+func misplacesCredentials(config *pgconn.Config) bool {
+	names := slices.AppendSeq([]string{config.Host, config.User, config.Database}, maps.Keys(config.RuntimeParams))
+	for _, fallback := range config.Fallbacks {
+		names = append(names, fallback.Host)
+	}
+	return slices.ContainsFunc(names, hasCredentials)
+}
+
+func hasCredentials(text string) bool {
+	_, found := engine.BeforeCredentials(text)
+	return found
 }
 
 // Profile describes the server's functions.
@@ -114,6 +134,9 @@ func (s *Server) connect(ctx context.Context, allowed func(netip.Addr) bool) (*p
 func (s *Server) explainConnectError(err error) error {
 	_, address := pgconn.NetworkAddress(s.config.Host, s.config.Port)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if hasCredentials(refusal.Message) {
+			return errMalformedDSN
+		}
 		fix := "check --dsn and the server's log"
 		if strings.HasPrefix(refusal.Code, "28") { // invalid authorization
 			fix = "check the user in --dsn, and the password in PGPASSWORD or .pgpass"

@@ -104,6 +104,7 @@ func TestConnectionFailures(t *testing.T) {
 		empty := r.TempDir()
 		r.runAt("host="+empty, "select 1").failed("no server is listening", "start it")
 		r.runAt(r.DSN()+" dbname=nope", "select 1").failed(`"nope" does not exist`, "--dsn")
+		r.runAt(r.DSN()+" work_mem= password=secret", "select 1").failed("is malformed")
 
 		// A cancel request must follow the connection to the second socket.
 		server, err := postgres.NewServer(r.DSN() + " host=" + empty + "," + r.Dir())
@@ -127,6 +128,13 @@ func TestMalformedDSNsAreNotQuoted(t *testing.T) {
 		"postgres://me:secret@localhost:port/db",
 		"postgres://localhost/db?password=secret&sslmode=wrong",
 		"mysql://me:secret@localhost/db",
+		"user= password=secret",
+		"port= password=secret",
+		"host=localhost;Password=secret",
+		"host=localhost,me:secret@localhost",
+		"dbname=postgres://me:secret@localhost/db",
+		"postgres://localhost/db&password=secret",
+		"postgresql+psycopg://me:secret@localhost/db?sslmode=disable",
 	} {
 		_, err := postgres.NewServer(dsn)
 		if expectError(t, err, "connection"); strings.Contains(err.Error(), "secret") {
