@@ -164,8 +164,10 @@ func (r *run) traced(ctx context.Context, statement query, finish string) error 
 	r.outcome.Traced, r.outcome.Result = &answer.elapsed, answer.result
 	err = r.accept(answer, err)
 	if err != nil {
-		r.outcome.Committed = answer.sawCommit || answer.partsDone > 0
-		if !ours && (!r.batch.reversible() || r.batch.hasCommand("DO", "CALL")) {
+		// The server does not say whether a procedure got as far as a commit.
+		procedure := !ours && r.batch.hasCommand("DO", "CALL")
+		r.outcome.Committed = answer.sawCommit || answer.partsDone > 0 || procedure
+		if procedure || !ours && !r.batch.reversible() {
 			r.note("Whatever the SQL committed before it failed stays committed.")
 		}
 		if !r.request.Commit && r.needsNoTransaction(answer) {
@@ -187,6 +189,7 @@ func (r *run) traced(ctx context.Context, statement query, finish string) error 
 // finish sends the statement that ends the transaction's work.
 func (r *run) finish(ctx context.Context, sql string) error {
 	if ctx.Err() != nil {
+		r.outcome.Rows = nil
 		return interrupted(ctx)
 	}
 	answer, err := send(ctx, r.conn, query{text: sql}, r.request.Timeout)
@@ -194,7 +197,10 @@ func (r *run) finish(ctx context.Context, sql string) error {
 	if sql == commit && r.conn.IsClosed() && !answer.sawCommit {
 		r.note("The connection ended during the commit, which may or may not have happened.")
 	}
-	return r.accept(answer, err)
+	if err = r.accept(answer, err); err != nil {
+		r.outcome.Rows = nil
+	}
+	return err
 }
 
 // accept puts an answer's notices and error in the outcome, and returns the run's error.

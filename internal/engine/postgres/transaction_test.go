@@ -55,7 +55,9 @@ func TestWhatCannotBeRolledBackNeedsCommit(t *testing.T) {
 		r.run(engine.Request{Statement: "call commits()", Commit: true, NoWarmUp: true}).succeeded()
 		r.run(engine.Request{Statement: "begin; insert into t values (1); commit; select 1/0", Commit: true}).
 			failed("division by zero").committed(true).noted("stays committed", true)
-		r.expect(countRows, "2")
+		r.run(engine.Request{Statement: "do $$begin call commits(); perform 1/0; end$$", Commit: true}).
+			failed("division by zero").committed(true).noted("stays committed", true)
+		r.expect(countRows, "3")
 	})
 }
 
@@ -84,7 +86,9 @@ func TestDeferredConstraints(t *testing.T) {
 			r.run(engine.Request{Statement: good, NoWarmUp: noWarmUp}).succeeded().recorded(good, fire)
 			r.run(engine.Request{Statement: bad, NoWarmUp: noWarmUp}).failed("23505").recorded(bad, fire)
 		}
-		r.run(engine.Request{Statement: bad, Commit: true}).failed("23505").recorded(bad, "COMMIT").committed(false)
+		if got := r.run(engine.Request{Statement: bad, Commit: true}).failed("23505").recorded(bad, "COMMIT").committed(false); got.Rows != nil {
+			r.Errorf("a failed commit changed %d rows", *got.Rows)
+		}
 		r.run(engine.Request{Statement: "table u"}).succeeded().recorded("table u")
 
 		// This writes only the second time, so the check is untraced, but not lost.
