@@ -19,10 +19,11 @@ const privateMode = 0o600
 type output struct {
 	*os.File
 	dir string
-	// destination is the file to replace or, if generated, the name to make
+	// destination is the file to replace or, with keepExisting, the name to make
 	// unique. It is empty for the null device.
-	destination string
-	generated   bool
+	destination  string
+	keepExisting bool
+	generated    bool // the user named only the folder
 	// contents is a path by which what was written can be opened, until close.
 	contents string
 	// temporary is the file's name for now, unless it has none.
@@ -55,7 +56,7 @@ func chooseDestination(path string, now time.Time) (*output, error) {
 		return nil, o.explain(err)
 	case info.IsDir():
 		name := now.Format("qtrace-20060102-150405.qtrace")
-		return &output{dir: path, destination: filepath.Join(path, name), generated: true}, nil
+		return &output{dir: path, destination: filepath.Join(path, name), keepExisting: true, generated: true}, nil
 	case isNullDevice(info):
 		return &output{dir: os.TempDir()}, nil
 	case !info.Mode().IsRegular():
@@ -104,7 +105,7 @@ func (o *output) commit() (string, error) {
 	}
 	path := o.destination
 	err := o.claim(path)
-	for n := 2; o.generated && errors.Is(err, fs.ErrExist); n++ {
+	for n := 2; o.keepExisting && errors.Is(err, fs.ErrExist); n++ {
 		extension := filepath.Ext(o.destination)
 		path = fmt.Sprintf("%s-%d%s", o.destination[:len(o.destination)-len(extension)], n, extension)
 		err = o.claim(path)
@@ -127,7 +128,7 @@ func (o *output) claim(path string) error {
 	if o.temporary == "" {
 		return linkUnnamed(o.contents, path)
 	}
-	if !o.generated {
+	if !o.keepExisting {
 		return o.replace(path)
 	}
 	// Not every file system has hard links, so an empty file reserves the name.

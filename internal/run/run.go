@@ -166,21 +166,18 @@ func (c *capture) run(running, saving context.Context, server engine.Server) err
 	c.step(StepSave)
 	if err := c.recorder.finish(saving); err != nil {
 		c.writer.Cut("the recorder failed: " + err.Error())
-		if failed == nil {
-			failed = err
-		}
 	}
-	path, err := c.save()
-	if err != nil {
-		if outcome.Committed {
-			return fmt.Errorf("the statement ran and was committed, but %w", err)
-		}
-		return err
+	err := c.save(outcome, saving.Err() != nil)
+	switch {
+	case err == nil:
+		return failed
+	case errors.Is(err, errIncomplete) && failed != nil:
+		return failed // the observer has seen why the trace is cut
+	case outcome.Committed:
+		// Whoever sees only a failure might run it again.
+		return fmt.Errorf("the statement ran and was committed, but %w", err)
 	}
-	if err := c.present(outcome, path); err != nil {
-		return err
-	}
-	return failed
+	return err
 }
 
 func withOutcome(about trace.Context, outcome *engine.Outcome) trace.Context {
@@ -193,18 +190,43 @@ func withOutcome(about trace.Context, outcome *engine.Outcome) trace.Context {
 	return about
 }
 
-func (c *capture) save() (path string, err error) {
-	if err := c.writer.Close(); err != nil {
-		return "", c.out.explain(err)
-	}
-	return c.out.commit()
-}
+var errIncomplete = errors.New("the trace is incomplete")
 
-func (c *capture) present(outcome *engine.Outcome, path string) error {
+// save names the trace and presents it. One that ends early without the user
+// having asked for that is a failure, and takes the place of no other file.
+func (c *capture) save(outcome *engine.Outcome, interrupted bool) error {
+	if err := c.writer.Close(); err != nil {
+		return c.out.explain(err)
+	}
+	cut, err := c.cut()
+	if err != nil {
+		return err
+	}
+	incomplete := cut != "" && !interrupted && !reachedMaxSize(cut)
+	if incomplete {
+		c.out.keepExisting = true
+	}
+	path, err := c.out.commit()
+	if err != nil {
+		return err
+	}
 	r, err := trace.Open(c.out.contents)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	return c.observer.Saved(Result{Outcome: outcome, Trace: r, Path: path, Size: c.writer.Size()})
+	if err := c.observer.Saved(Result{Outcome: outcome, Trace: r, Path: path, Size: c.writer.Size()}); err != nil || !incomplete {
+		return err
+	}
+	return fmt.Errorf("%w: %s", errIncomplete, cut)
+}
+
+// cut says why the written trace ends early, if it does.
+func (c *capture) cut() (string, error) {
+	r, err := trace.Open(c.out.contents)
+	if err != nil {
+		return "", err
+	}
+	defer r.Close()
+	return r.Cut(), nil
 }

@@ -46,14 +46,18 @@ func (s *standIn) runTo(t *testing.T, out *output) error {
 	return c.run(t.Context(), t.Context(), s)
 }
 
-func TestARecorderThatFailsLeavesACutTrace(t *testing.T) {
+func TestACutTraceFailsAndKeepsTheOldOne(t *testing.T) {
 	t.Chdir(t.TempDir())
-	out, err := createOutput("out", noon)
+	must(t, os.WriteFile("out.qtrace", []byte("old"), 0o600))
+	out, err := createOutput("out.qtrace", noon)
 	must(t, err)
-	s := &standIn{outcome: &engine.Outcome{}, finishErr: errors.New("the spool is gone")}
-	if err := s.runTo(t, out); !errors.Is(err, s.finishErr) || len(s.cuts) != 1 || !strings.Contains(s.cuts[0], "the spool is gone") {
+	s := &standIn{outcome: &engine.Outcome{Committed: true}, finishErr: errors.New("the spool is gone")}
+	const want = "the statement ran and was committed, but the trace is incomplete: the recorder failed: the spool is gone"
+	if err := s.runTo(t, out); err == nil || err.Error() != want || len(s.cuts) != 1 || !strings.Contains(s.cuts[0], "the spool is gone") {
 		t.Errorf("got %v, and traces cut by %q", err, s.cuts)
 	}
+	must(t, os.Remove("out-2.qtrace"))
+	expectFiles(t, "out.qtrace=old")
 }
 
 func TestAFullDiskKeepsTheOldTrace(t *testing.T) {
