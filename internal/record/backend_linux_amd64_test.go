@@ -89,31 +89,37 @@ func (b *backend) answer(sql string) string {
 	return fmt.Sprintf("%d rows, hash %.8x, error %v", rows, sum.Sum(nil), err)
 }
 
-// tryRecording records the backend during work, and returns the checked trace.
-func (b *backend) tryRecording(o record.Options, work func()) (*trace.Reader, error) {
-	b.t.Helper()
-	out, err := os.Create(filepath.Join(b.t.TempDir(), "backend.qtrace"))
-	noError(b.t, err)
+// recordProcess records a process during work, and returns the checked trace.
+func recordProcess(t *testing.T, pid int, o record.Options, work func()) (*trace.Reader, error) {
+	t.Helper()
+	out, err := os.Create(filepath.Join(t.TempDir(), "backend.qtrace"))
+	noError(t, err)
 	defer out.Close()
-	if o.CacheDir = b.cacheDir; o.SpoolDir == "" {
+	if o.SpoolDir == "" {
 		o.SpoolDir = filepath.Dir(out.Name())
 	}
 	w := trace.NewWriter(out)
-	recording, err := record.Prepare(b.t.Context(), b.pid, w, o)
+	recording, err := record.Prepare(t.Context(), pid, w, o)
 	if err == nil {
 		if err = recording.Start(); err == nil {
 			work()
 		}
-		err = errors.Join(err, recording.Finish(b.t.Context()))
+		err = errors.Join(err, recording.Finish(t.Context()))
 	}
 	if err := errors.Join(err, w.Close()); err != nil {
 		return nil, err
 	}
 	r, err := trace.Open(out.Name())
-	noError(b.t, err)
-	b.t.Cleanup(func() { r.Close() })
-	noError(b.t, trace.Check(r))
+	noError(t, err)
+	t.Cleanup(func() { r.Close() })
+	noError(t, trace.Check(r))
 	return r, nil
+}
+
+func (b *backend) tryRecording(o record.Options, work func()) (*trace.Reader, error) {
+	b.t.Helper()
+	o.CacheDir = b.cacheDir
+	return recordProcess(b.t, b.pid, o, work)
 }
 
 func (b *backend) record(o record.Options, work func()) *trace.Reader {

@@ -82,6 +82,9 @@ func (r *Recording) describeThread(slot int) trace.Thread {
 
 // account ends each thread's calls and adds up what was lost.
 func (r *Recording) account() {
+	if r.arena.word(layout.SlotBase(0)+layout.SlotCursor).Load() != 0 {
+		r.out.AddLoss(lossLateStart, 1)
+	}
 	for _, ring := range r.rings {
 		r.out.AddLoss(lossDamaged, ring.holes)
 		r.out.AddLoss(lossStrayJumps, r.arena.long(ring.field(layout.SlotStrays)).Load())
@@ -94,6 +97,7 @@ func (r *Recording) account() {
 		}
 		r.out.AddLoss(lossDamaged, p.Losses.Damaged)
 		r.out.AddLoss(lossUntranslated, p.Losses.Untranslated)
+		r.out.AddLoss(lossValuesUnread, p.Losses.ValuesUnread)
 		r.out.AddLoss(lossReturnsUnseen, p.Losses.ReturnsUnseen)
 	}
 }

@@ -28,12 +28,10 @@ func planMemory(memory io.ReaderAt, maps procfs.Maps, modules []*module) (ptrace
 	var plan ptracer.Plan
 	var leftovers []leftover
 	for _, m := range maps {
-		switch m.Path {
-		case "/memfd:" + ptracer.ArenaName:
-			if m.End-m.Start == layout.ArenaSize {
-				plan.Arena = m.Start
-			}
-		case "/memfd:" + ptracer.CodeName:
+		switch {
+		case isArena(m):
+			plan.Arena = m.Start
+		case m.Path == "/memfd:"+ptracer.CodeName:
 			header := make([]byte, layout.CodeHeaderSize)
 			if _, err := memory.ReadAt(header, int64(m.Start)); err != nil {
 				return plan, err
@@ -59,6 +57,10 @@ func planMemory(memory io.ReaderAt, maps procfs.Maps, modules []*module) (ptrace
 		plan.Images = append(plan.Images, image)
 	}
 	return plan, nil
+}
+
+func isArena(m procfs.Mapping) bool {
+	return m.Path == "/memfd:"+ptracer.ArenaName && m.End-m.Start == layout.ArenaSize
 }
 
 func sortedMaps(maps procfs.Maps) procfs.Maps {

@@ -37,4 +37,6 @@ const (
 	lossStrayJumps    = "untranslated_jumps"
 	lossReturnsUnseen = "returns_unseen"
 	lossDamaged       = "incomplete_records"
+	lossValuesUnread  = "values_unread"
+	lossLateStart     = "late_start"
 )

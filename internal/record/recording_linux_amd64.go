@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -147,6 +148,7 @@ func (r *Recording) install() error {
 		m.Translation.Code, m.Translation.Targets, m.Translation.Outside = nil, nil, nil
 	}
 	r.libraries = newLibraries(r.target.Process, memory, maps, r.modules, r.out)
+	r.libraries.refresh()
 	return r.target.Populate()
 }
 
@@ -198,6 +200,9 @@ func (r *Recording) Stop() error {
 		r.cutShort("the process stopped the recording")
 	}
 	r.libraries.refresh()
+	if !slices.ContainsFunc(*r.libraries.latest.Load(), isArena) && r.target.Alive() {
+		r.cutShort("the process replaced its program, and the new one was not recorded")
+	}
 	// If this fails the process removes the doors itself, now that it has been asked to stop.
 	_ = r.target.Disarm()
 	r.stopped.Store(true)

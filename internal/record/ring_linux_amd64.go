@@ -13,7 +13,7 @@ const (
 	batchSize = 256 << 10
 	maxBatch  = 1 << 20
 	// holeTime is how long a record may stay reserved but unwritten once later
-	// ones exist. That happens when a signal handler interrupts it.
+	// ones exist, unless they fill the ring. That happens when a signal handler interrupts it.
 	holeTime = 300 * time.Millisecond
 )
 
@@ -71,7 +71,7 @@ func (r *ring) read(cursor int, resting, final bool) (taken int) {
 			r.holeSince = time.Time{}
 		}
 		if r.next < limit {
-			if !final && (current || !r.holeIsOld()) {
+			if !final && (current || !r.holeIsOld() && nextBlock(cursor) != block) {
 				break
 			}
 			r.skipHole(memory[:limit], current)
@@ -81,12 +81,17 @@ func (r *ring) read(cursor int, resting, final bool) (taken int) {
 			break
 		}
 		clear(memory[block:][:layout.BlockSize]) // a zero tag is how a record shows that it is unwritten
-		if r.next = block + layout.BlockSize; r.next == layout.RingEnd {
-			r.next = layout.RingStart
-		}
+		r.next = nextBlock(block)
 		r.arena.word(r.field(layout.SlotTail)).Store(uint32(r.next))
 	}
 	return taken
+}
+
+func nextBlock(offset int) int {
+	if next := offset&^(layout.BlockSize-1) + layout.BlockSize; next < layout.RingEnd {
+		return next
+	}
+	return layout.RingStart
 }
 
 func (r *ring) holeIsOld() bool {
@@ -97,7 +102,7 @@ func (r *ring) holeIsOld() bool {
 }
 
 // skipHole goes on from the signal handler that interrupted a record, and that
-// must have jumped out of it. The very last record may simply be unfinished.
+// has jumped out or is taking too long. The very last record may simply be unfinished.
 func (r *ring) skipHole(memory []byte, last bool) {
 	for r.next += 8; r.next < len(memory); r.next += 8 {
 		if layout.Tag(binary.LittleEndian.Uint32(memory[r.next:cap(memory)])) == layout.DoorTag {

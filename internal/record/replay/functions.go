@@ -69,6 +69,7 @@ type function struct {
 	enterSize                 int32
 	added                     bool
 	takesFloats, returnsFloat bool
+	returnValues              uint8 // how many are read at its return
 
 	hasDoor, inRecordedModule, unwinds bool
 
@@ -124,6 +125,9 @@ func newFunction(p Place, c translate.Convention, values []translate.Value) *fun
 	}
 	for _, v := range values {
 		f.Values = append(f.Values, v.ValueSpec)
+		if v.AtReturn {
+			f.returnValues++
+		}
 	}
 	return f
 }

@@ -43,7 +43,7 @@ func replayed(t *testing.T, records []spool.Record) (string, Losses) {
 	defer out.Close()
 	w := trace.NewWriter(out)
 	module := Module{ID: w.AddModule(trace.Module{Name: "m"}), Name: "m", Translation: &translate.Translation{Sites: []translate.Site{
-		{Name: "f", Addr: 16, Values: []translate.Value{{Size: 8}}}, {Name: "g", Addr: 32}, {Name: "handler", Addr: 48},
+		{Name: "f", Addr: 16, Values: []translate.Value{{Size: 8, AtReturn: true}}}, {Name: "g", Addr: 32}, {Name: "handler", Addr: 48},
 		{Name: "qsort", Kind: translate.Import}, {Name: "longjmp", Kind: translate.Import}, {Name: "dlsym", Kind: translate.Import},
 	}}}
 	thread := NewThread(w.AddThread(trace.Thread{}), NewFunctions(w, []Module{module}, oneLibrary{}), Clock{NanosPerTick: 1})
@@ -119,6 +119,10 @@ func TestOrdersThatFixturesCannotForce(t *testing.T) {
 			[]spool.Record{enter(f, 900), enter(g, 800), door(5000, 0), enter(handler, 5000), callOut(longjmp, layout.NoLanding, 4900, 8), land(800, 9), leave(900)},
 			"f .g:unwound ..handler:signal:unwound ...longjmp:unwound",
 		},
+		"a library catches a jump, and calls back from deeper than it began": {
+			[]spool.Record{enter(f, 900), callOut(qsort, 0, 800, 7), door(700, 1), enter(g, 700), callOut(longjmp, layout.NoLanding, 600, 8), door(300, 1), enter(handler, 300), leave(300), land(800, 7), leave(900)},
+			"f .qsort ..g:unwound ...longjmp:unwound ..handler",
+		},
 		"a call without a landing": {
 			[]spool.Record{enter(f, 900), enter(g, 800), callOut(dlsym, layout.NoLanding, 700, 7), door(800, 1), enter(g, 800), leave(800), leave(900)},
 			"f .g:unseen ..dlsym:unseen .g",
@@ -151,5 +155,12 @@ func TestAnyRecordsGiveAValidTrace(t *testing.T) {
 	}
 	if damaged == 0 {
 		t.Error("nothing was counted as damaged")
+	}
+}
+
+func TestValueAtAReturnLeftToATailCallIsALoss(t *testing.T) {
+	value := made(layout.Value, 32, f, 900, 8<<32)
+	if _, losses := replayed(t, []spool.Record{enter(f, 900), value, leave(900), enter(f, 900), enter(g, 900), leave(900)}); losses != (Losses{ValuesUnread: 1}) {
+		t.Errorf("%+v", losses)
 	}
 }

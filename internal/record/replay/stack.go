@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"strings"
+
 	"github.com/qtrace/qtrace/internal/record/layout"
 	"github.com/qtrace/qtrace/internal/record/spool"
 	"github.com/qtrace/qtrace/trace"
@@ -13,6 +15,7 @@ type frame struct {
 	sp       uint32
 
 	external, noLanding, signal bool
+	valuesDue                   uint8
 }
 
 // interruption is the state that a signal handler's return goes back to.
@@ -94,6 +97,20 @@ func (t *Thread) abandonHandlers(sp uint32) {
 	}
 }
 
+// abandonToLibrary closes the frames that a longjmp has left when it logged no
+// landing. It then went to a library, which may call back from any depth.
+func (t *Thread) abandonToLibrary() {
+	if top := t.top(); top == nil || !top.function.unwinds || !strings.Contains(top.function.Name, "longjmp") {
+		return
+	}
+	for i := len(t.frames) - 2; i >= 0; i-- {
+		if t.frames[i].external {
+			t.abandon(func(*frame) bool { return len(t.frames) > i+1 })
+			return
+		}
+	}
+}
+
 // makeRoom prepares for a call that recorded code makes at sp. Such code logs its
 // returns, so a frame still open at sp has jumped to the new one.
 func (t *Thread) makeRoom(sp uint32) trace.Flags {
@@ -108,6 +125,7 @@ func (t *Thread) makeRoom(sp uint32) trace.Flags {
 // open at sp is over, unless it is a library function that has jumped to a callback.
 func (t *Thread) makeRoomForNative(sp uint32) trace.Flags {
 	t.abandonHandlers(sp)
+	t.abandonToLibrary()
 	if top := t.top(); top != nil && top.sp == sp && top.external && !top.noLanding {
 		return trace.TailCall
 	}
@@ -123,6 +141,7 @@ func (t *Thread) returned(sp uint32, result uint64) {
 		if top.function.returnsFloat {
 			t.sendFloats()
 		}
+		t.Losses.ValuesUnread += uint64(top.valuesDue)
 		t.out.Return(t.count, result)
 		if t.pop() {
 			return

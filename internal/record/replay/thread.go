@@ -30,6 +30,7 @@ type Losses struct {
 	Damaged       uint64 // records that made no sense
 	Untranslated  uint64 // calls of a recorded module's functions that ran natively
 	ReturnsUnseen uint64
+	ValuesUnread  uint64 // to be read at a return that the function left to another
 }
 
 // Thread replays one thread.
@@ -173,7 +174,7 @@ func (t *Thread) begin(f *function, sp uint32, flags trace.Flags, args []uint64)
 	// Filled in place: copying a struct built from narrow stores stalls the processor.
 	t.frames = append(t.frames, frame{})
 	call := t.top()
-	call.function, call.sp = f, sp
+	call.function, call.sp, call.valuesDue = f, sp, f.returnValues
 	return call
 }
 

@@ -16,10 +16,13 @@ func (t *Thread) value(r *spool.Record) {
 		t.Losses.Damaged++
 		return
 	}
-	if top := t.top(); top == nil || top.function != f {
+	top, wanted := t.top(), f.values[spec]
+	if top == nil || top.function != f {
 		return // the call began before the recording
 	}
-	wanted := f.values[spec]
+	if wanted.AtReturn && top.valuesDue > 0 {
+		top.valuesDue--
+	}
 	v := trace.Value{Spec: spec, Data: r.Bytes()[layout.ValueData:][:max(0, min(read, wanted.Size))]}
 	if end := bytes.IndexByte(v.Data, 0); wanted.Kind == trace.Text && end >= 0 {
 		v.Data = v.Data[:end]

@@ -145,6 +145,7 @@ func (e *emitter) emitExternal(call bool, landed asm.Label) asm.Label {
 	// The caller is native and has no landing. Only a callee that takes nothing
 	// from the stack can be given a second return address.
 	e.Bind(notFound)
+	e.jumpIfInactive(plain) // or recording has just ended
 	e.Set(asm.Qword, asm.Stack(savedLand), 0)
 	e.TestBits(asm.Stack(savedTag), registersOnly)
 	e.JumpIf(asm.NotEqual, log)

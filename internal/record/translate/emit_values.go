@@ -34,7 +34,7 @@ func (e *emitter) planReads(n *entry) (atEntry, atReturn []valueRead) {
 		}
 	}
 	declare := func(name string, kind trace.ValueKind, size int) valueRead {
-		site.Values = append(site.Values, Value{trace.ValueSpec{Name: name, Kind: kind}, size})
+		site.Values = append(site.Values, Value{ValueSpec: trace.ValueSpec{Name: name, Kind: kind}, Size: size})
 		return valueRead{spec: len(site.Values) - 1, size: size}
 	}
 	if sig.StackArgs > 0 {
@@ -50,7 +50,7 @@ func (e *emitter) planReads(n *entry) (atEntry, atReturn []valueRead) {
 		}
 		switch {
 		case r.Arg == signature.Result:
-			read.from = x86.RAX
+			read.from, site.Values[read.spec].AtReturn = x86.RAX, true
 			atReturn = append(atReturn, read)
 			continue
 		case r.Arg < len(argRegisters):

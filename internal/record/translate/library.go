@@ -10,7 +10,8 @@ import (
 type libraryFunction struct {
 	live        liveness
 	floatResult bool
-	// registersOnly says that its signature is known and fits in registers.
+	// registersOnly says that its signature is known and fits in registers, so that
+	// it can be called with the stack lower than its caller left it.
 	registersOnly bool
 	// needsCaller says that it looks at its return address, which must therefore be the original.
 	needsCaller bool
@@ -67,6 +68,8 @@ var libraryFunctions = func() map[string]libraryFunction {
 		}
 	}
 	amend(unwindingNames+` backtrace _Unwind_Backtrace dlopen dlmopen dlsym dlvsym`, func(f *libraryFunction) { f.needsCaller = true })
+	// Its second return would find a return address of ours gone from the stack.
+	amend(`_setjmp __sigsetjmp`, func(f *libraryFunction) { f.registersOnly = false })
 	amend(`epoll_wait epoll_pwait poll ppoll select pselect read recv accept accept4 nanosleep
 		sem_wait pthread_cond_wait pthread_cond_timedwait _setjmp __sigsetjmp`, func(f *libraryFunction) { f.returnsLate = true })
 	return functions

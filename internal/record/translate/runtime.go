@@ -176,7 +176,8 @@ func (e *emitter) emitClaim() {
 func (e *emitter) emitNextBlock() {
 	const napNanoseconds = 20_000
 	const began, resumed = x86.R8, x86.R9
-	inRing, full, stop, park, rewind, done := e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel()
+	inRing, unclaimed, full := e.NewLabel(), e.NewLabel(), e.NewLabel()
+	stop, park, rewind, done := e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel()
 	cursor := asm.GS(layout.SlotCursor)
 	e.nextBlock = e.Here()
 	e.Push(routineRegisters...)
@@ -190,7 +191,7 @@ func (e *emitter) emitNextBlock() {
 	e.jumpIfInactive(park)
 	e.checkRunning(stop)
 	e.Imm(asm.Cmp, asm.Qword, asm.GS(layout.SlotOwner), 0)
-	e.JumpIf(asm.Equal, park)
+	e.JumpIf(asm.Equal, unclaimed)
 	e.Load(asm.Dword, scratch, asm.R(x86.RAX))
 	e.Imm(asm.And, asm.Dword, asm.R(scratch), -layout.BlockSize)
 	e.Imm(asm.Add, asm.Dword, asm.R(scratch), layout.BlockSize)
@@ -208,6 +209,11 @@ func (e *emitter) emitNextBlock() {
 	e.Store(asm.Qword, field(layout.BlockResumed), resumed)
 	e.commitRecord(layout.NewTag(layout.Block, layout.BlockRecordSize, 0))
 	e.Jump(done)
+
+	// It has been in translated code since an earlier recording, and passed no door.
+	e.Bind(unclaimed)
+	e.Call(e.claim)
+	e.Jump(retry)
 
 	e.Bind(full)
 	e.readTicks(x86.RAX)

@@ -93,7 +93,8 @@ type Convention struct {
 // Value is something read from memory for each call.
 type Value struct {
 	trace.ValueSpec
-	Size int
+	Size     int
+	AtReturn bool
 }
 
 // Skipped is code that is not recorded in full.
