@@ -48,10 +48,6 @@ func (r *Recording) drain() {
 			r.mayEncode.Store(inWindow < quietBytes || runtime.GOMAXPROCS(0) >= spareProcessors)
 			window, inWindow = time.Now(), 0
 		}
-		for r.spool.Backlog() > r.backlogLimit() && !r.discarding.Load() && !r.stopped.Load() {
-			r.mayEncode.Store(true)
-			time.Sleep(time.Millisecond)
-		}
 		if taken < 1<<20 {
 			// time.Sleep rounds up to a millisecond, in which an eighth of a ring can fill.
 			_ = unix.Nanosleep(&unix.Timespec{Nsec: 200_000}, nil)
@@ -84,6 +80,11 @@ func (r *Recording) drainRings(final bool) (taken int, err error) {
 func (r *Recording) spoolBatch(ring *ring) error {
 	batch := ring.batch
 	ring.batch = batch[:spool.BatchHeader]
+	// A batch at a time, so that the process never waits long for the next block.
+	for r.spool.Backlog() > r.backlogLimit() && !r.discarding.Load() && !r.stopped.Load() {
+		r.mayEncode.Store(true)
+		time.Sleep(time.Millisecond)
+	}
 	if r.discarding.Load() {
 		return nil
 	}

@@ -50,7 +50,7 @@ func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
 	if err != nil {
 		return err
 	}
-	if limit := r.options.MaxSize; limit > 0 && r.expectedSize(functions) > limit {
+	if limit := r.options.MaxSize; limit > 0 && r.saved.Load() > 0 && r.expectedSize(functions)+int64(len(records))/4 > limit {
 		return errors.New("the trace came close to its size limit; raise --max-size")
 	}
 	p := r.replayers[slot]
@@ -66,7 +66,7 @@ func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
 	return r.out.Err()
 }
 
-// expectedSize is a generous guess at the trace's size after one more batch: what is
+// expectedSize is a generous guess at the trace's size if it ended now: what is
 // written, the calls that are still being encoded, and the summaries that close it.
 func (r *Recording) expectedSize(functions *replay.Functions) int64 {
 	const callsInFlight, bytesPerCall, bytesPerFunction, summaryShare = 80_000, 2, 100, 50

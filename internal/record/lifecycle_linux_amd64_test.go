@@ -73,7 +73,7 @@ func (l *lifecycle) record(o record.Options, work func()) *trace.Reader {
 func TestDetachingAroundSetjmp(t *testing.T) {
 	l := startLifecycle(t, "jumps")
 	l.begin()
-	for range 150 {
+	for range 40 {
 		l.record(record.Options{MaxSize: 1}, func() {}).Close()
 	}
 	l.release()

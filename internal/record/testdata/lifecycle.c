@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static volatile long released;
@@ -13,14 +14,27 @@ TRACED long leaf(long n) { return n + 1; }
 
 TRACED void throws(void) { _longjmp(caught, 1); }
 
-// A detach in the middle of _setjmp used to save a return address of the
-// recorder's, and the jump then came back from throws.
+__attribute__((naked, returns_twice)) TRACED int jump_to_setjmp(jmp_buf buffer) { __asm__("jmp _setjmp@PLT"); }
+
+// With no landing to return to, as when a detach interrupts the call, _setjmp used
+// to be lent a return address, and the jump then came back from throws. The system
+// call keeps this function from being translated, and so from having landings.
+TRACED void jumps_natively(void) {
+	long call = SYS_getpid;
+	__asm__ volatile("syscall" : "+a"(call) : : "rcx", "r11");
+	if (!jump_to_setjmp(caught)) {
+		throws();
+		abort();
+	}
+}
+
 TRACED void jumps(void) {
 	while (!released) {
 		if (!_setjmp(caught)) {
 			throws();
 			abort();
 		}
+		jumps_natively();
 	}
 }
 
