@@ -69,6 +69,22 @@ func New(modules []trace.Module, entries []trace.Function) *Catalog {
 	return c
 }
 
+// One returns what a Catalog would say of one entry, far sooner than New can list them all.
+func One(modules []trace.Module, entries []trace.Function, entry trace.FunctionID) *Function {
+	var namesakes []trace.Function
+	var position trace.FunctionID
+	for i := range entries {
+		if i == int(entry) {
+			position = trace.FunctionID(len(namesakes))
+		}
+		if entries[i].Name == entries[entry].Name {
+			namesakes = append(namesakes, entries[i])
+		}
+	}
+	c := New(modules, namesakes)
+	return &c.Functions[c.ID(position)]
+}
+
 // ID returns the function that a trace's entry stands for.
 func (c *Catalog) ID(entry trace.FunctionID) ID { return c.byEntry[entry] }
 

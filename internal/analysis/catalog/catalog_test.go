@@ -33,3 +33,17 @@ func TestEntries(t *testing.T) {
 		}
 	}
 }
+
+func TestOneAgreesWithTheCatalog(t *testing.T) {
+	modules := []trace.Module{{Name: "server", Recorded: true}, {Name: "libc.so.6"}}
+	entries := []trace.Function{
+		{Name: "compare", Offset: 1}, {Name: "memcpy", Module: 1, Offset: 2}, {Name: "alone", Offset: 3},
+		{Name: "compare", Offset: 4}, {Name: "memcpy", Module: 1, Offset: 5, Category: "memory"}, {Name: "compare", Module: 1},
+	}
+	all := New(modules, entries)
+	for i := range trace.FunctionID(len(entries)) {
+		if got, want := *One(modules, entries, i), all.Functions[all.ID(i)]; got != want {
+			t.Errorf("entry %d is %+v, want %+v", i, got, want)
+		}
+	}
+}

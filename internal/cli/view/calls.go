@@ -78,13 +78,14 @@ type callTable struct {
 	*text.Table
 	page       *Page
 	entries    []trace.Function
-	catalog    *catalog.Catalog
+	modules    []trace.Module
+	labels     map[trace.FunctionID]string
 	withThread bool
 }
 
 func (p *Page) newCallTable(r *trace.Reader) *callTable {
-	t := &callTable{page: p, entries: r.Functions(), withThread: len(r.Threads()) > 1}
-	t.catalog = catalog.New(r.Modules(), t.entries)
+	t := &callTable{page: p, entries: r.Functions(), modules: r.Modules(), withThread: len(r.Threads()) > 1}
+	t.labels = map[trace.FunctionID]string{}
 	columns := []text.Column{
 		text.Right("Thread"), text.Right("ID"), text.Right("Start"), text.Right("Duration"),
 		text.Right("Instructions"), text.Left("Call"),
@@ -116,7 +117,7 @@ func (t *callTable) add(c *trace.Call) {
 // describe writes a call as name(arguments) → result, then its values and flags.
 func (t *callTable) describe(c *trace.Call) string {
 	f := &t.entries[c.Function]
-	parts := []string{t.page.label(&t.catalog.Functions[t.catalog.ID(c.Function)], nameWidth)}
+	parts := []string{t.label(c.Function)}
 	if c.Flags&trace.StartedBefore == 0 {
 		parts[0] += "(" + t.arguments(c, f) + ")"
 	}
@@ -138,6 +139,15 @@ func (t *callTable) describe(c *trace.Call) string {
 		}
 	}
 	return strings.Join(parts, " ")
+}
+
+func (t *callTable) label(entry trace.FunctionID) string {
+	label, known := t.labels[entry]
+	if !known {
+		label = t.page.label(catalog.One(t.modules, t.entries, entry), nameWidth)
+		t.labels[entry] = label
+	}
+	return label
 }
 
 func (t *callTable) arguments(c *trace.Call, f *trace.Function) string {

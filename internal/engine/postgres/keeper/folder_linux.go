@@ -13,9 +13,11 @@ import (
 
 const folderPattern = "qtrace-pg-*"
 
-// usableParent matches a path that needs no quoting in a setting or connection
+var plainPath = regexp.MustCompile(`^/[\w./+-]*$`)
+
+// usableParent accepts a path that needs no quoting in a setting or connection
 // string, and leaves room for ours within a socket address's 107 bytes.
-var usableParent = regexp.MustCompile(`^/[\w./+-]{0,68}$`)
+func usableParent(path string) bool { return len(path) <= 69 && plainPath.MatchString(path) }
 
 // folder is a cluster's private folder, locked for as long as its keeper lives.
 type folder struct {
@@ -27,7 +29,7 @@ type folder struct {
 func makeFolder() (*folder, error) {
 	var failure error
 	for _, parent := range []string{os.TempDir(), "/tmp", "/var/tmp"} {
-		if !usableParent.MatchString(parent) {
+		if !usableParent(parent) {
 			continue
 		}
 		removeAbandoned(parent)
