@@ -32,6 +32,9 @@ func Main() int {
 		printError(failed.error)
 		return exitFailure
 	default:
+		if command.Name() == "help" {
+			command = command.Root()
+		}
 		printError(fmt.Errorf("%s; see '%s --help'", withoutCredentials(err.Error()), command.CommandPath()))
 		return exitUsage
 	}
