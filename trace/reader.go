@@ -102,7 +102,7 @@ type Slice struct {
 }
 
 // Zoom yields, in order, a thread's slices that overlap the time from from up
-// to to, where a zero to is the end. A slice stands for about a thousand calls.
+// to to, where a zero to is the end. A slice stands for a few hundred calls.
 // It decodes no chunks, unless the file is cut off.
 func (r *Reader) Zoom(thread ThreadID, from, to time.Duration) iter.Seq2[Slice, error] {
 	return func(yield func(Slice, error) bool) {

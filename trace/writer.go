@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// defaultChunkEvents makes chunks of about 30,000 calls: large enough to
+	// defaultChunkEvents makes chunks of about 12,000 calls: large enough to
 	// compress well, and small enough to decode in a few milliseconds.
 	defaultChunkEvents = 32 << 10
 	// With many threads, chunks shrink to share this many events, down to minChunkEvents.

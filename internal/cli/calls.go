@@ -16,9 +16,10 @@ import (
 
 func newCalls() *cobra.Command {
 	var (
-		list listing
-		id   uint64
-		at   instantFlag
+		list  listing
+		id    uint64
+		at    instantFlag
+		stack bool
 	)
 	command := &cobra.Command{
 		Use:   "calls TRACE (NAME | --id ID | --at TIME)",
@@ -26,15 +27,18 @@ func newCalls() *cobra.Command {
 		Example: `  qtrace calls q.qtrace heap_getnextslot
   qtrace calls q.qtrace palloc --json | jq -r '.[].args[0]'
   qtrace calls q.qtrace --id 1234
-  qtrace calls q.qtrace --at 12.5ms`,
+  qtrace calls q.qtrace --at 12.5ms --stack`,
 	}
 	flags := command.Flags()
 	list.register(command, 30)
-	flags.Uint64Var(&id, "id", 0, "show the call with this `ID`, and its stack")
-	flags.Var(&at, "at", "show the call running at this `TIME` (12.5ms, or nanoseconds), and its stack")
+	flags.Uint64Var(&id, "id", 0, "show the call with this `ID`")
+	flags.Var(&at, "at", "show the call running at this `TIME` (12.5ms, or nanoseconds)")
+	flags.BoolVar(&stack, "stack", false, "with --id or --at, show the call's callers too")
 
 	command.Args = func(command *cobra.Command, args []string) error {
 		switch byID, byTime := flags.Changed("id"), flags.Changed("at"); {
+		case !byID && !byTime && stack:
+			return errors.New("--stack needs --id or --at")
 		case !byID && !byTime:
 			return arguments("TRACE", "NAME")(command, args)
 		case byID && byTime || len(args) > 1:
@@ -54,10 +58,7 @@ func newCalls() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if list.json {
-			return page.CallsJSON(r, calls.Each(found), list.rows())
-		}
-		return page.Stacks(r, found, list.rows())
+		return showCalls(page, r, found, stack, &list)
 	})
 	return command
 }
@@ -76,6 +77,26 @@ func listCalls(page *view.Page, r *trace.Reader, name string, list *listing) err
 		return page.CallsJSON(r, matches, list.rows())
 	}
 	return page.Calls(r, matches, tree.CallsOf(name), list.rows())
+}
+
+func showCalls(page *view.Page, r *trace.Reader, found []trace.Call, stack bool, list *listing) error {
+	switch {
+	case stack && list.json:
+		var all []trace.Call
+		for _, c := range found {
+			callers, err := calls.Stack(r, &c, list.rows())
+			if err != nil {
+				return err
+			}
+			all = append(append(all, callers...), c)
+		}
+		return page.CallsJSON(r, calls.Each(all), 0)
+	case stack:
+		return page.Stacks(r, found, list.rows())
+	case list.json:
+		return page.CallsJSON(r, calls.Each(found), list.rows())
+	}
+	return page.Calls(r, calls.Each(found), uint64(len(found)), list.rows())
 }
 
 func findCalls(r *trace.Reader, byID bool, id trace.CallID, at time.Duration) ([]trace.Call, error) {

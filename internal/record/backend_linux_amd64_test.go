@@ -92,12 +92,12 @@ func (b *backend) answer(sql string) string {
 // recordProcess records a process during work, and returns the checked trace.
 func recordProcess(t *testing.T, pid int, o record.Options, work func()) (*trace.Reader, error) {
 	t.Helper()
-	out, err := os.Create(filepath.Join(t.TempDir(), "backend.qtrace"))
+	if o.SpoolDir == "" {
+		o.SpoolDir = t.TempDir()
+	}
+	out, err := os.Create(filepath.Join(o.SpoolDir, "backend.qtrace"))
 	noError(t, err)
 	defer out.Close()
-	if o.SpoolDir == "" {
-		o.SpoolDir = filepath.Dir(out.Name())
-	}
 	w := trace.NewWriter(out)
 	recording, err := record.Prepare(t.Context(), pid, w, o)
 	if err == nil {

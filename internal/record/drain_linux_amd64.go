@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"time"
 
@@ -15,6 +16,8 @@ const (
 	// these, since a server's log may share it.
 	diskReserve      = 1 << 30
 	diskReserveShare = 20 // one part in
+	// closingRoom is for the chunks that are being encoded, and the summaries.
+	closingRoom = 1 << 20
 
 	// The spool may run this far ahead of the trace: so many times the room that
 	// the trace has left, within bounds. Beyond that the process waits.
@@ -88,7 +91,7 @@ func (r *Recording) spoolBatch(ring *ring) error {
 	if r.discarding.Load() {
 		return nil
 	}
-	if err := r.checkDisk(len(batch)); err != nil {
+	if err := r.checkDisk(int64(len(batch))); err != nil {
 		return err
 	}
 	if err := r.spool.Put(ring.slot, batch); err != nil {
@@ -97,19 +100,28 @@ func (r *Recording) spoolBatch(ring *ring) error {
 	return nil
 }
 
-// checkDisk fails if writing size more bytes would eat into the reserve.
-func (r *Recording) checkDisk(size int) error {
+// diskRoom returns how much more may be written before the reserve.
+func (r *Recording) diskRoom() int64 {
 	total, free, err := r.spool.Space()
-	if reserve := min(diskReserve, total/diskReserveShare); err == nil && total > 0 && free-int64(size) < reserve {
-		return fmt.Errorf("the disk that holds %s is nearly full, and its last %.1f MB are left to other programs; free some space, or save the trace elsewhere with -o", r.options.SpoolDir, float64(reserve)/1e6)
+	if err != nil || total == 0 {
+		return math.MaxInt64
+	}
+	return free - min(diskReserve, total/diskReserveShare)
+}
+
+// checkDisk fails unless there is room for size more bytes, and then to end the trace.
+func (r *Recording) checkDisk(size int64) error {
+	if r.diskRoom() < size+closingRoom {
+		return fmt.Errorf("the disk that holds %s is nearly full, and the rest is left to other programs; free some space, or save the trace elsewhere with -o", r.options.SpoolDir)
 	}
 	return nil
 }
 
+// backlogLimit also keeps the spool to half of the disk's room, so that the trace has the rest.
 func (r *Recording) backlogLimit() int64 {
-	if r.options.MaxSize == 0 {
-		return maxBacklog
+	limit := int64(maxBacklog)
+	if r.options.MaxSize != 0 {
+		limit = min(limit, max(backlogFactor*min(r.options.MaxSize-r.out.Size(), maxBacklog), minBacklog))
 	}
-	room := min(r.options.MaxSize-r.out.Size(), maxBacklog)
-	return min(max(backlogFactor*room, minBacklog), maxBacklog)
+	return max(0, min(limit, r.diskRoom()))
 }

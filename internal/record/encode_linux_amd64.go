@@ -51,7 +51,10 @@ func (r *Recording) encodeBatch(functions *replay.Functions, buf []byte) error {
 		return err
 	}
 	if limit := r.options.MaxSize; limit > 0 && r.saved.Load() > 0 && r.expectedSize(functions)+int64(len(records))/4 > limit {
-		return errors.New("the trace came close to its size limit; raise --max-size")
+		return errors.New(CutAtMaxSize)
+	}
+	if err := r.checkDisk(-closingRoom / 2); err != nil { // a little after the drain gives up
+		return err
 	}
 	p := r.replayers[slot]
 	if p == nil {

@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -208,9 +209,9 @@ func testExit(b *backend) {
 
 func testSizeLimit(b *backend) {
 	for _, limit := range []int64{200_000, 1_000_000, 3_000_000} {
-		r := b.recordAnswer(record.Options{MaxSize: limit}, workloadFile(b.t, "q3-joins"))
-		saved, _ := filepath.Glob(filepath.Join(filepath.Dir(b.t.TempDir()), "*", "backend.qtrace"))
-		info, err := os.Stat(saved[len(saved)-1])
+		dir := b.t.TempDir()
+		r := b.recordAnswer(record.Options{MaxSize: limit, SpoolDir: dir}, workloadFile(b.t, "q3-joins"))
+		info, err := os.Stat(filepath.Join(dir, "backend.qtrace"))
 		noError(b.t, err)
 		if !strings.Contains(r.Cut(), "size limit") || info.Size() > limit || info.Size() < limit/4 {
 			b.t.Errorf("with a limit of %d the trace has %d bytes, and is cut because %q", limit, info.Size(), r.Cut())
@@ -220,15 +221,18 @@ func testSizeLimit(b *backend) {
 
 func testFullDisk(b *backend) {
 	dir := b.t.TempDir()
-	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=8m"); err != nil {
 		testenv.Missing(b.t, "the right to mount a small file system")
 	}
 	defer syscall.Unmount(dir, syscall.MNT_DETACH) //nolint:errcheck // removing the folder would fail
 	r := b.recordAnswer(record.Options{SpoolDir: dir}, workloadFile(b.t, "q3-joins"))
-	if !strings.Contains(r.Cut(), "nearly full") || r.Totals().Calls == 0 {
-		b.t.Errorf("%d calls, cut because %q", r.Totals().Calls, r.Cut())
+	info, err := os.Stat(filepath.Join(dir, "backend.qtrace"))
+	noError(b.t, err)
+	if !strings.Contains(r.Cut(), "nearly full") || info.Size() < 4<<20 || info.Size() > 8<<20*19/20 {
+		b.t.Errorf("the trace has %d bytes, and is cut because %q", info.Size(), r.Cut())
 	}
-	noError(b.t, os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 4<<20-4096), 0o600))
+	noError(b.t, os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 8<<20-info.Size()-8192), 0o600))
+	noError(b.t, errors.Join(r.Close(), os.Rename(filepath.Join(dir, "backend.qtrace"), filepath.Join(dir, "kept"))))
 	if _, err := b.tryRecording(record.Options{SpoolDir: dir}, func() {}); err == nil || !strings.Contains(err.Error(), "nearly full") {
 		b.t.Errorf("on a full disk: %v", err)
 	}

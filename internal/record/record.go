@@ -31,6 +31,9 @@ type Options struct {
 // Progress counts the calls that have been recorded, and those of them that are in the trace.
 type Progress struct{ Recorded, Saved uint64 }
 
+// CutAtMaxSize is the reason that a trace gives for ending at Options.MaxSize.
+const CutAtMaxSize = "the trace came close to its size limit; raise --max-size"
+
 // The recorder's loss counters.
 const (
 	lossUntranslated  = "untranslated_calls"

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"os/exec"
-	"strings"
 
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/record"
@@ -13,7 +12,7 @@ import (
 func recorderSupported() error { return record.Supported() }
 
 // reachedMaxSize reports whether the recorder cut a trace because of Options.MaxSize.
-func reachedMaxSize(cut string) bool { return strings.HasSuffix(cut, "--max-size") }
+func reachedMaxSize(cut string) bool { return cut == record.CutAtMaxSize }
 
 // processRecorder adapts the record package to an engine's run sequence.
 type processRecorder struct {

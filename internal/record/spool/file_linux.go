@@ -21,7 +21,7 @@ type File struct {
 const BatchHeader = 8
 
 // freeStep is how much is read before its space is given back.
-const freeStep = 32 << 20
+const freeStep = 1 << 20
 
 // Create makes an empty queue in dir.
 func Create(dir string) (*File, error) {
