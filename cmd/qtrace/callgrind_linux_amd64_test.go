@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -27,12 +29,22 @@ func workload(t *testing.T, name string) string {
 	return string(sql)
 }
 
-func workloadCluster(t *testing.T, binDir string, wrapper ...string) *postgres.Cluster {
+// steadyCluster has the workload, and nothing that depends on the clock, which
+// callgrind stretches fiftyfold: no timers, and no statistics to flush.
+func steadyCluster(t *testing.T, binDir string, wrapper ...string) *postgres.Cluster {
 	t.Helper()
+	noTimers := filepath.Join(newUser(t).dir, "notimers.so")
+	gcc := exec.Command(testenv.Tool(t, "gcc"), "-shared", "-fPIC", "-xc", "-", "-o", noTimers)
+	gcc.Stdin = strings.NewReader("int setitimer(void) { return 0; }")
+	must(t, gcc.Run())
 	cluster, err := postgres.StartCluster(t.Context(), postgres.ClusterOptions{
-		BinDir: binDir, Wrapper: append(testenv.LoadFirst(binDir, workload(t, "schema")), wrapper...),
-		// Statistics are flushed by the clock, which callgrind stretches fiftyfold.
-		Settings: []engine.Setting{{Name: "autovacuum", Value: "off"}, {Name: "track_counts", Value: "off"}, {Name: "checkpoint_timeout", Value: "1h"}},
+		BinDir:  binDir,
+		Wrapper: slices.Concat(testenv.LoadFirst(binDir, workload(t, "schema")), []string{"env", "LD_PRELOAD=" + noTimers}, wrapper),
+		Settings: []engine.Setting{
+			{Name: "autovacuum", Value: "off"}, {Name: "track_counts", Value: "off"}, {Name: "checkpoint_timeout", Value: "1h"},
+			// So few that the warm-up uses any that the log's writer got ready.
+			{Name: "wal_buffers", Value: "64kB"},
+		},
 	})
 	must(t, err)
 	t.Cleanup(func() { cluster.Close() })
@@ -138,18 +150,20 @@ func TestCountsEqualCallgrinds(t *testing.T) {
 	testenv.Ptrace(t)
 	eachInstallation(t, func(t *testing.T, binDir string) {
 		t.Parallel()
-		native := workloadCluster(t, binDir)
-		simulated := workloadCluster(t, binDir, testenv.Tool(t, "valgrind"), "--tool=callgrind", "--vgdb=no", "--skip-plt=no",
+		native := steadyCluster(t, binDir)
+		simulated := steadyCluster(t, binDir, testenv.Tool(t, "valgrind"), "--tool=callgrind", "--vgdb=no", "--skip-plt=no",
 			"--dump-after=ReadyForQuery", "--separate-recs=1",
 			"--dump-instr=yes", "--dump-line=no", "--compress-pos=no", "--compress-strings=no")
 		for _, name := range workloadQueries {
 			t.Run(name, func(t *testing.T) {
+				for _, cluster := range []*postgres.Cluster{native, simulated} {
+					ask(t, cluster.Server, "select pg_switch_wal()") // so that records cross pages at the same places
+				}
 				oracle := &callgrindRecorder{t: t, dir: simulated.Dir()}
-				noTimer := engine.Setting{Name: "client_connection_check_interval", Value: "0"}
-				_, err := simulated.Run(t.Context(), engine.Request{Statement: workload(t, name), Settings: []engine.Setting{noTimer}}, oracle)
+				_, err := simulated.Run(t.Context(), engine.Request{Statement: workload(t, name)}, oracle)
 				must(t, err)
 				u := newUser(t)
-				u.start("run", "--dsn", native.DSN(), "-c", workload(t, name), "--set", noTimer.Name+"=0", "-o", "t.qtrace").exits(0)
+				u.start("run", "--dsn", native.DSN(), "-c", workload(t, name), "-o", "t.qtrace").exits(0)
 				if losses := u.report("t.qtrace").Losses; len(losses) > 0 {
 					t.Errorf("losses: %v", losses)
 				}

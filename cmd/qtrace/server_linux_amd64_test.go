@@ -88,7 +88,7 @@ func testJSONAndCalls(c *client) {
 		c.t.Fatalf("int4pl was called %d times, want once a row", len(additions))
 	}
 	last := additions[99]
-	c.start("calls", "out", "--id", fmt.Sprint(last.ID)).exits(0).prints("PortalRun(", "int4pl(", fmt.Sprintf("→ %#x", 123456+100))
+	c.start("calls", "out", "--id", fmt.Sprint(last.ID), "--stack").exits(0).prints("PortalRun(", "int4pl(", fmt.Sprintf("→ %#x", 123456+100))
 	if at := c.calls("out", "--at", fmt.Sprint(int64(last.Start))); len(at) != 1 || at[0].Start > last.Start {
 		c.t.Errorf("the call at %v is %+v", last.Start, at)
 	}

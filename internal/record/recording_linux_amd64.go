@@ -158,6 +158,7 @@ func (r *Recording) Start() error {
 	for _, m := range r.modules {
 		patches = append(patches, m.patch())
 	}
+	r.awaitRest(50 * time.Millisecond)
 	asked := ticks()
 	armed, err := r.target.Arm(patches)
 	if err != nil {
@@ -188,7 +189,7 @@ func (r *Recording) Stop() error {
 	if r.drained == nil || r.stopped.Load() {
 		return nil
 	}
-	r.awaitRest()
+	r.awaitRest(250 * time.Millisecond)
 	r.stopTicks = ticks()
 	switch r.arena.stop() {
 	case layout.StopAsked:
@@ -210,11 +211,16 @@ func (r *Recording) Stop() error {
 	return nil
 }
 
-// awaitRest gives the process a moment to go back to sleep. A server answers before
-// it has finished, and its last few calls would otherwise be in some traces only.
-func (r *Recording) awaitRest() {
-	const longest = 20 * time.Millisecond
-	for deadline := time.Now().Add(longest); r.target.ThreadState(r.target.PID) == 'R' && time.Now().Before(deadline); {
+// awaitRest gives the process a while to go back to sleep, unless its log shows that
+// it is busy. A server answers before it has finished, and its last few calls would
+// otherwise be in some traces only.
+func (r *Recording) awaitRest(longest time.Duration) {
+	cursor := r.arena.word(layout.SlotBase(1) + layout.SlotCursor)
+	began := cursor.Load()
+	for deadline := time.Now().Add(longest); time.Now().Before(deadline) && cursor.Load()-began < layout.BlockSize; {
+		if state := r.target.ThreadState(r.target.PID); state != 'R' && state != 'D' {
+			return
+		}
 		time.Sleep(100 * time.Microsecond)
 	}
 }
