@@ -43,7 +43,7 @@ func checkSections(r *Reader) error {
 		case s.kind.replacesEarlier():
 			latest[s.kind] = s.location
 		case !listed[s.location] && (r.recordReader(s.kind) != nil ||
-			s.kind == headSection || s.kind == summarySection || s.kind == treeSection):
+			s.kind == headSection || s.kind == summarySection || s.kind == treeSection || s.kind == attachmentSection):
 			return damaged("the %q section at byte %d is not listed", s.kind, s.offset)
 		}
 		if listed[s.location] {

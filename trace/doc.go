@@ -40,16 +40,19 @@
 //	MODS  strings name, path, build id and hash, signed pid, base, size, signed
 //	      load and unload times, bool recorded, [strings function and reason]
 //	FUNC  string name, module, offset, string category, bytes Args, FloatArgs,
-//	      UsedArgs and UsedFloatArgs, bool FloatResult, [string name, byte ValueKind]
+//	      UsedArgs and UsedFloatArgs, bool FloatResult, [string name, byte ValueKind],
+//	      bool Inferred (false if the record ends first)
 //	THRD  signed pid, signed tid, string name
 //	LOSS  string why recording stopped early, [string name, count]
 //	INDX  for each chunk, in file order: the offset of its HEAD, then its entry
 //	SUMM  for each chunk, in file order: its summary
 //	TREE  for each node: its number less its parent's less 1 (the parent is -1 at
 //	      the top), thread, function, calls, time, stalled time, instructions
+//	ATCH  string name, bool it continues the last record with that name, string data
 //	DIRS  for each other list section that counts, in file order: string tag, offset
 //
-// TAIL is the last 20 bytes of a file; its payload is the u64 offset of DIRS. A
+// TAIL is the last 20 bytes of a file; its payload is the u64 offset of DIRS. Any
+// earlier DIRS and TAIL, left by adding to the file, are ignored. A
 // file without it is cut off, and is read from its start up to the first section
 // that is incomplete or fails its checksum. Calls that are then open are
 // Unfinished, and end with their thread's last chunk.

@@ -68,6 +68,8 @@ type Function struct {
 	FloatResult bool
 	// Values describes what is read from memory for each call.
 	Values []ValueSpec
+	// Inferred says that the function has no symbol, and that Name comes from its role.
+	Inferred bool
 }
 
 // ValueKind says how a value's bytes are to be read.

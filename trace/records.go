@@ -55,6 +55,7 @@ func (e *encoder) function(f Function) {
 		e.string(v.Name)
 		e.byte(byte(v.Kind))
 	}
+	e.bool(f.Inferred)
 }
 
 func (d *decoder) function(modules int) Function {
@@ -66,6 +67,7 @@ func (d *decoder) function(modules int) Function {
 	for range d.count() {
 		f.Values = append(f.Values, ValueSpec{Name: d.string(), Kind: ValueKind(d.byte())})
 	}
+	f.Inferred = len(d.rest) > 0 && d.bool()
 	if f.Args>>MaxArgs != 0 {
 		d.fail()
 	}

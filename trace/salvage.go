@@ -23,6 +23,8 @@ func (r *Reader) salvage() error {
 				malformed = s.malformed()
 			}
 			info = nil
+		case attachmentSection:
+			r.directory = append(r.directory, s.location)
 		case indexSection: // the heads say the same
 		default:
 			if read := r.recordReader(s.kind); read != nil {

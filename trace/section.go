@@ -22,18 +22,19 @@ const (
 type sectionKind string
 
 const (
-	contextSection   sectionKind = "CTXT"
-	moduleSection    sectionKind = "MODS"
-	functionSection  sectionKind = "FUNC"
-	threadSection    sectionKind = "THRD"
-	lossSection      sectionKind = "LOSS"
-	headSection      sectionKind = "HEAD"
-	bodySection      sectionKind = "BODY"
-	indexSection     sectionKind = "INDX"
-	summarySection   sectionKind = "SUMM"
-	treeSection      sectionKind = "TREE"
-	directorySection sectionKind = "DIRS"
-	trailerSection   sectionKind = "TAIL"
+	contextSection    sectionKind = "CTXT"
+	moduleSection     sectionKind = "MODS"
+	functionSection   sectionKind = "FUNC"
+	threadSection     sectionKind = "THRD"
+	lossSection       sectionKind = "LOSS"
+	headSection       sectionKind = "HEAD"
+	bodySection       sectionKind = "BODY"
+	indexSection      sectionKind = "INDX"
+	summarySection    sectionKind = "SUMM"
+	treeSection       sectionKind = "TREE"
+	attachmentSection sectionKind = "ATCH"
+	directorySection  sectionKind = "DIRS"
+	trailerSection    sectionKind = "TAIL"
 )
 
 // replacesEarlier reports whether only the last section of this kind counts.

@@ -26,7 +26,7 @@ var (
 	}
 	testFunction = Function{
 		Name: "f", Module: 1, Offset: 16, Category: "memory", Args: 1, FloatArgs: 2, UsedArgs: 3, UsedFloatArgs: 4,
-		FloatResult: true, Values: []ValueSpec{{"name", Text}},
+		FloatResult: true, Inferred: true, Values: []ValueSpec{{"name", Text}},
 	}
 	testThread = Thread{PID: 41, TID: 42, Name: "backend"}
 )

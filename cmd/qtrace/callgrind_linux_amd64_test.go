@@ -70,8 +70,8 @@ type callgrindRecorder struct {
 	dumpName string
 }
 
-func (c *callgrindRecorder) Prepare(_ context.Context, pid int) error {
-	c.pid = pid
+func (c *callgrindRecorder) Prepare(_ context.Context, target engine.Target) error {
+	c.pid = target.PID
 	c.awaitIdle()
 	return nil
 }

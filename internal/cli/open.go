@@ -7,7 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/cli/view"
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/internal/open"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -28,17 +31,66 @@ func reading(work func(page *view.Page, r *trace.Reader, args []string) error) f
 	})
 }
 
+// explaining gives a command --profile and its work, which is as for reading but
+// with the engine's knowledge of the trace.
+func explaining(command *cobra.Command, work func(page *view.Page, t *explain.Trace, args []string) error) *cobra.Command {
+	var profile []byte
+	addProfileFlag(command, &profile)
+	command.RunE = action(func(page *view.Page, args []string) error {
+		t, err := openExplained(args[0], profile)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = t.Close() }()
+		return work(page, t, args)
+	})
+	return command
+}
+
+func openExplained(path string, profile []byte) (*explain.Trace, error) {
+	var extra *engine.Profile
+	if profile != nil {
+		parsed, err := engine.ParseProfile(profile)
+		if err != nil {
+			return nil, err
+		}
+		extra = &parsed
+	}
+	t, err := open.Trace(path, extra)
+	if err != nil {
+		return nil, explainOpenError(path, err)
+	}
+	warnOfLosses(t.Reader)
+	return t, nil
+}
+
+// explanation returns a trace's explanation, and warns of what it lacks.
+func explanation(t *explain.Trace) (*explain.Explanation, error) {
+	e, err := t.Explanation()
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range e.Notices {
+		warn(notice)
+	}
+	return e, nil
+}
+
 func openTrace(path string) (*trace.Reader, error) {
 	r, err := trace.Open(path)
+	return r, explainOpenError(path, err)
+}
+
+func explainOpenError(path string, err error) error {
 	switch {
 	case errors.Is(err, trace.ErrNotTrace):
-		return nil, fmt.Errorf("%s is not a qtrace file; give one that 'qtrace run' or 'qtrace demo' saved", path)
+		return fmt.Errorf("%s is not a qtrace file; give one that 'qtrace run' or 'qtrace demo' saved", path)
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s does not exist; check the name, or make a trace with 'qtrace run'", path)
+		return fmt.Errorf("%s does not exist; check the name, or make a trace with 'qtrace run'", path)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("no permission to read %s; a trace is private to the user who made it, who can share it with chmod", path)
+		return fmt.Errorf("no permission to read %s; a trace is private to the user who made it, who can share it with chmod", path)
 	}
-	return r, err
+	return err
 }
 
 func warnOfLosses(r *trace.Reader) {

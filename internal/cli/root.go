@@ -64,7 +64,8 @@ func newRoot() *cobra.Command {
 		SuggestionsMinimumDistance: 2,
 		CompletionOptions:          cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(newDemo(), newRun(), newReport(), newFunctions(), newTree(), newCalls(), newCheck())
+	root.AddCommand(newDemo(), newRun(), newReport(), newOperators(), newPages(), newLocks(), newWaits(), newWAL(), newMemory(),
+		newEvents(), newFunctions(), newTree(), newCalls(), newFind(), newDiff(), newCheck())
 	// Cobra's own help command succeeds on a name that it does not know.
 	root.InitDefaultHelpCmd()
 	if help, _, err := root.Find([]string{"help"}); err == nil {

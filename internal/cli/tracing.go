@@ -26,6 +26,7 @@ const (
 func addTracingFlags(command *cobra.Command, o *run.Options) {
 	o.MaxSize = defaultMaxSize
 	command.Flags().StringVarP(&o.Output, "output", "o", "", "save the trace as `FILE` (default: a timestamped name)")
+	addProfileFlag(command, &o.Profile)
 	command.Flags().StringVar(&o.BinDir, "pg-bin", "", "take the scratch cluster's programs from `DIR` (default: look for them)")
 }
 
@@ -104,14 +105,14 @@ func (s *session) Saved(result run.Result) error {
 			fmt.Fprintln(os.Stderr, line)
 		}
 	}
-	warnOfLosses(result.Trace)
+	warnOfLosses(result.Trace.Reader)
 	if result.Path != "" {
 		fmt.Fprintf(os.Stderr, "qtrace: saved %s (%s)\n", text.Safe(result.Path), text.Size(result.Size))
 	}
 	// The page keeps its first write error for the command's end.
 	defer func() { _ = s.page.Flush() }()
 	if s.json {
-		return s.page.ReportJSON(result.Trace)
+		return s.page.ReportJSON(result.Trace.Reader)
 	}
 	if text.ScreenOf(os.Stderr).Columns > 0 {
 		fmt.Fprintln(os.Stderr)
@@ -119,7 +120,7 @@ func (s *session) Saved(result run.Result) error {
 	if result.Outcome.Error == nil {
 		s.page.Result(result.Outcome.Result)
 	}
-	return s.page.Report(result.Trace, result.Path)
+	return s.page.Report(result.Trace.Reader, result.Path)
 }
 
 // checkOutput refuses an -o that is surely a slip, given the files that the run reads.

@@ -12,15 +12,13 @@ type Server interface {
 	// recording to save, whatever the error: a *ServerError if the statement
 	// failed, or one that wraps the context's if it was cancelled.
 	Run(ctx context.Context, request Request, recorder Recorder) (*Outcome, error)
-	// Profile describes the server's functions.
-	Profile() Profile
 }
 
 // Recorder records one process. A run calls each method at most once, in this
 // order, and always follows a successful Start with Stop.
 type Recorder interface {
 	// Prepare does the slow work, and records nothing yet.
-	Prepare(ctx context.Context, pid int) error
+	Prepare(ctx context.Context, target Target) error
 	Start() error
 	Stop() error
 }

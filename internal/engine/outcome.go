@@ -36,6 +36,10 @@ type Outcome struct {
 	Error *ServerError
 	// Notes are things to know when reading the trace, a sentence each.
 	Notes []string
+	// Crop names the functions whose outermost calls make up the query.
+	Crop []string
+	// Attachments are saved with the trace, for the engine to read when it is opened.
+	Attachments map[string][]byte
 }
 
 // Result is the first rows of a result, as text. A nil value is NULL.

@@ -44,6 +44,9 @@ type Request struct {
 	// and LockTimeout each wait for a lock in them. Zero sets no limit.
 	Timeout, LockTimeout time.Duration
 
+	// Profile adds to what the engine knows of its functions.
+	Profile Profile
+
 	// Progress, if not nil, is told of each step as it begins.
 	Progress func(Step)
 	// Warn, if not nil, is told what the user should know before it happens.

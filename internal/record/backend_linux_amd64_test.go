@@ -15,8 +15,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/qtrace/qtrace/internal/engine/postgres"
+	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
 	"github.com/qtrace/qtrace/internal/record"
 	"github.com/qtrace/qtrace/internal/record/procfs"
+	"github.com/qtrace/qtrace/internal/signature"
 	"github.com/qtrace/qtrace/internal/testenv"
 	"github.com/qtrace/qtrace/trace"
 )
@@ -64,6 +66,14 @@ type backend struct {
 	t    *testing.T
 	conn *pgconn.PgConn
 	pid  int
+}
+
+// signatures returns all that a run would read on this server.
+func (b *backend) signatures() []signature.Signature {
+	major, _ := meaning.Major(b.conn.ParameterStatus("server_version"))
+	signatures, err := meaning.Profile().SignaturesFor(major)
+	noError(b.t, err)
+	return signatures
 }
 
 func (s *server) connect(t *testing.T) *backend {

@@ -47,7 +47,7 @@ func loadModules(p *procfs.Process, maps procfs.Maps, o Options) ([]*module, err
 	}
 
 	var modules []*module
-	options := translate.Options{FirstSite: 1, Signatures: o.Signatures, TimeEveryCall: o.TimeEveryCall}
+	options := translate.Options{FirstSite: 1, Signatures: o.Signatures, Names: o.Names, TimeEveryCall: o.TimeEveryCall}
 	for i, matches := range wanted {
 		at := slices.IndexFunc(maps, func(m procfs.Mapping) bool { return m.IsText() && matches(m) })
 		switch {

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qtrace/qtrace/internal/engine/postgres"
 	"github.com/qtrace/qtrace/internal/record"
 	"github.com/qtrace/qtrace/internal/testenv"
 	"github.com/qtrace/qtrace/trace"
@@ -65,7 +64,7 @@ func testVariedSQL(b *backend) {
 			b.t.Errorf("%s\ngives %s", sql, want[len(want)-1])
 		}
 	}
-	r := b.record(record.Options{Signatures: postgres.Profile().Signatures}, func() {
+	r := b.record(record.Options{Signatures: b.signatures()}, func() {
 		for i, sql := range statements {
 			if got := b.answer(sql); got != want[i] {
 				b.t.Errorf("%s\nrecorded: %s\nnative:   %s", sql, got, want[i])
@@ -138,7 +137,7 @@ func testCancel(b *backend) {
 	})
 	expectAbort(b.t, r)
 	handlers := callsOf(b.t, r, "StatementCancelHandler")
-	if len(handlers) != 1 {
+	if len(handlers) != 1 && len(handlers) != 2 { // the server signals the process, and then its group
 		b.t.Fatalf("%d calls of the cancel handler", len(handlers))
 	}
 	for c := handlers[0]; c.Flags&trace.Signal == 0; { // newer servers call it from a wrapper
@@ -258,7 +257,7 @@ func testOtherTools(b *backend) {
 
 func testTenTimes(b *backend) {
 	sql := workloadFile(b.t, "q4-loop")
-	options := []record.Options{{}, {TimeEveryCall: true}, {Signatures: postgres.Profile().Signatures}}
+	options := []record.Options{{}, {TimeEveryCall: true}, {Signatures: b.signatures()}}
 	var footprint string
 	var instructions uint64
 	for i := range 10 {

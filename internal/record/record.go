@@ -17,6 +17,7 @@ type Options struct {
 	// Modules are the base names of loaded libraries to record besides the executable.
 	Modules    []string
 	Signatures []signature.Signature
+	Names      []signature.Name
 	// TimeEveryCall reads the clock at every call and return.
 	TimeEveryCall bool
 	// MaxSize ends the recording before the trace outgrows it. Zero is no limit.

@@ -33,12 +33,9 @@ func (r *processRecorder) launch(server *exec.Cmd) (err error) {
 	return err
 }
 
-func (r *processRecorder) configure(profile engine.Profile) {
-	r.options.Signatures = profile.Signatures
-}
-
-func (r *processRecorder) Prepare(ctx context.Context, pid int) (err error) {
-	r.Recording, err = record.Prepare(ctx, pid, r.writer, r.options)
+func (r *processRecorder) Prepare(ctx context.Context, target engine.Target) (err error) {
+	r.options.Signatures, r.options.Names = target.Signatures, target.Names
+	r.Recording, err = record.Prepare(ctx, target.PID, r.writer, r.options)
 	return err
 }
 

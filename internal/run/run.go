@@ -5,11 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
+	"slices"
 	"time"
 
+	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/postgres"
+	"github.com/qtrace/qtrace/internal/open"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -20,6 +24,8 @@ const StepSave engine.Step = "saving the trace"
 type Options struct {
 	// Request's Progress and Warn are replaced by the Observer.
 	Request engine.Request
+	// Profile is the text of a profile that extends the engine's, or nil. It is saved with the trace.
+	Profile []byte
 
 	// DSN names a running server. Nil starts a scratch cluster from the programs
 	// in BinDir, and runs the Setup script on it.
@@ -55,7 +61,7 @@ type Observer interface {
 type Result struct {
 	Outcome *engine.Outcome
 	// Trace is open until Saved returns.
-	Trace *trace.Reader
+	Trace *explain.Trace
 	// Path is empty if the trace went to the null device.
 	Path string
 	Size int64
@@ -68,6 +74,11 @@ type Result struct {
 func Trace(running, saving context.Context, o Options, observer Observer) (err error) {
 	if err := recorderSupported(); err != nil {
 		return err
+	}
+	if o.Profile != nil {
+		if o.Request.Profile, err = engine.ParseProfile(o.Profile); err != nil {
+			return err
+		}
 	}
 	out, err := createOutput(o.Output, time.Now())
 	if err != nil {
@@ -109,7 +120,6 @@ type recorder interface {
 	engine.Recorder
 	// launch starts a server in such a way that its processes may be recorded.
 	launch(server *exec.Cmd) error
-	configure(engine.Profile)
 	// counts may be called once Prepare has succeeded.
 	counts() Counts
 	// finish saves what is left and releases everything, however far the run got.
@@ -119,6 +129,7 @@ type recorder interface {
 // capture is one recording on its way to a file.
 type capture struct {
 	request  engine.Request
+	profile  []byte
 	out      *output
 	writer   *trace.Writer
 	recorder recorder
@@ -126,7 +137,7 @@ type capture struct {
 }
 
 func newCapture(o Options, out *output, observer Observer) *capture {
-	c := &capture{request: o.Request, out: out, writer: trace.NewWriter(out), observer: observer}
+	c := &capture{request: o.Request, profile: o.Profile, out: out, writer: trace.NewWriter(out), observer: observer}
 	c.recorder = newRecorder(c.writer, o, out.dir)
 	c.request.Progress, c.request.Warn = c.step, observer.Warn
 	return c
@@ -141,12 +152,8 @@ func (c *capture) step(step engine.Step) {
 }
 
 func (c *capture) run(running, saving context.Context, server engine.Server) error {
-	profile := server.Profile()
-	c.recorder.configure(profile)
 	// Written now as well, so that a file which loses its end still says what it is of.
-	about := trace.Context{
-		Started: time.Now(), Statement: c.request.Statement, Parameters: c.request.Params, Crop: profile.Crop,
-	}
+	about := trace.Context{Started: time.Now(), Statement: c.request.Statement, Parameters: c.request.Params}
 	c.writer.SetContext(about)
 
 	outcome, failed := server.Run(running, c.request, c.recorder)
@@ -167,7 +174,7 @@ func (c *capture) run(running, saving context.Context, server engine.Server) err
 	if err := c.recorder.finish(saving); err != nil {
 		c.writer.Cut("the recorder failed: " + err.Error())
 	}
-	err := c.save(outcome, saving.Err() != nil)
+	err := c.save(saving, server, outcome)
 	switch {
 	case err == nil:
 		return failed
@@ -183,7 +190,7 @@ func (c *capture) run(running, saving context.Context, server engine.Server) err
 func withOutcome(about trace.Context, outcome *engine.Outcome) trace.Context {
 	about.Engine, about.EngineVersion, about.Settings = outcome.Engine, outcome.Version, outcome.Settings
 	about.Rows, about.Native, about.Traced = outcome.Rows, outcome.Native, outcome.Traced
-	about.Committed, about.Notes = outcome.Committed, outcome.Notes
+	about.Committed, about.Notes, about.Crop = outcome.Committed, outcome.Notes, outcome.Crop
 	if outcome.Error != nil {
 		about.Error = outcome.Error.String()
 	}
@@ -194,8 +201,19 @@ var errIncomplete = errors.New("the trace is incomplete")
 
 // save names the trace and presents it. One that ends early without the user
 // having asked for that is a failure, and takes the place of no other file.
-func (c *capture) save(outcome *engine.Outcome, interrupted bool) error {
+func (c *capture) save(saving context.Context, server engine.Server, outcome *engine.Outcome) error {
+	interrupted := saving.Err() != nil
+	attachments := map[string][]byte{open.ProfileAttachment: c.profile}
+	maps.Copy(attachments, outcome.Attachments)
+	for _, name := range slices.Sorted(maps.Keys(attachments)) {
+		if attachments[name] != nil {
+			_ = c.writer.Attach(name, attachments[name]) // Close returns the error
+		}
+	}
 	if err := c.writer.Close(); err != nil {
+		return c.out.explain(err)
+	}
+	if err := c.explain(saving, server); err != nil {
 		return c.out.explain(err)
 	}
 	cut, err := c.cut()
@@ -210,7 +228,7 @@ func (c *capture) save(outcome *engine.Outcome, interrupted bool) error {
 	if err != nil {
 		return err
 	}
-	r, err := trace.Open(c.out.contents)
+	r, err := open.Trace(c.out.contents, nil)
 	if err != nil {
 		return err
 	}

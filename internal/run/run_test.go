@@ -23,20 +23,17 @@ type standIn struct {
 	cuts      []string // of the traces that were saved
 }
 
-func (*standIn) Profile() engine.Profile { return engine.Profile{} }
-
 func (s *standIn) Run(context.Context, engine.Request, engine.Recorder) (*engine.Outcome, error) {
 	return s.outcome, nil
 }
 
-func (*standIn) configure(engine.Profile)        {}
 func (s *standIn) finish(context.Context) error  { return s.finishErr }
 func (*standIn) Step(engine.Step, func() Counts) {}
 func (*standIn) Warn(string)                     {}
 
 func (s *standIn) Saved(result Result) error {
 	s.cuts = append(s.cuts, result.Trace.Cut())
-	return trace.Check(result.Trace)
+	return trace.Check(result.Trace.Reader)
 }
 
 func (s *standIn) runTo(t *testing.T, out *output) error {

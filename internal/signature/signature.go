@@ -3,6 +3,7 @@
 package signature
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -10,17 +11,21 @@ import (
 // Limits on what one signature may ask for.
 const (
 	MaxStackArgs = 16
-	MaxReads     = 8
+	MaxReads     = 16
 	MaxReadSize  = 256
-	MaxOffsets   = 4
+	MaxOffsets   = 6
 )
 
-// Signature applies to every recorded function with its name.
+// Signature applies to every recorded function with its name, and to calls of a
+// library's function of that name. A function gets the reads of all that apply.
 type Signature struct {
-	Function string `json:"function"`
+	Function string
+	// PointedToBy takes the place of Function, to reach functions that may have no
+	// name: all whose address is taken in the code of the function that it names.
+	PointedToBy string
 	// StackArgs is how many arguments follow those in registers.
-	StackArgs int    `json:"stack_args,omitempty"`
-	Reads     []Read `json:"reads,omitempty"`
+	StackArgs int
+	Reads     []Read
 }
 
 // Kind says how a read's bytes are shown.
@@ -38,30 +43,35 @@ const Result = -1
 
 // Read is a value behind a pointer.
 type Read struct {
-	Name string `json:"name"`
-	Kind Kind   `json:"kind"`
+	Name string
+	Kind Kind
 	// Arg is the integer argument, counted from zero, that holds the pointer.
-	Arg int `json:"arg"`
+	Arg int
+	// Global takes the place of Arg: the pointer is this variable's address.
+	Global string
+	// AtReturn reads when the call returns, from the argument as it was passed.
+	AtReturn bool
 	// Offsets lead from that pointer to the value: each is added, and after all
 	// but the last the pointer found there is followed.
-	Offsets []int32 `json:"offsets,omitempty"`
-	Size    int     `json:"size"`
+	Offsets []int32
+	Size    int
 }
 
 // Validate reports the first way in which s is beyond the limits.
 func (s Signature) Validate() error {
-	if s.Function == "" {
-		return errors.New("a signature names no function")
+	if (s.Function == "") == (s.PointedToBy == "") {
+		return errors.New("a signature needs either function or pointed_to_by")
 	}
+	name := cmp.Or(s.Function, s.PointedToBy)
 	if s.StackArgs < 0 || s.StackArgs > MaxStackArgs {
-		return fmt.Errorf("signature of %s: stack_args must be 0 to %d", s.Function, MaxStackArgs)
+		return fmt.Errorf("signature of %s: stack_args must be 0 to %d", name, MaxStackArgs)
 	}
 	if len(s.Reads) > MaxReads {
-		return fmt.Errorf("signature of %s: more than %d reads", s.Function, MaxReads)
+		return fmt.Errorf("signature of %s: more than %d reads", name, MaxReads)
 	}
 	for _, read := range s.Reads {
 		if err := read.validate(); err != nil {
-			return fmt.Errorf("signature of %s, read %q: %w", s.Function, read.Name, err)
+			return fmt.Errorf("signature of %s, read %q: %w", name, read.Name, err)
 		}
 	}
 	return nil

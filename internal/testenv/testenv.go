@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,11 +18,20 @@ import (
 type Server struct {
 	Name   string // such as "pg15"; fit for a subtest
 	BinDir string
+	Major  int
 }
 
-// Postgres returns the installations whose bin folders QTRACE_TEST_PG lists,
-// or without that variable all that are found.
+// Postgres returns the first and the last of EveryPostgres, which is enough for
+// tests that do not depend on a version's structs.
 func Postgres(t testing.TB) []Server {
+	t.Helper()
+	servers := EveryPostgres(t)
+	return slices.Delete(servers, 1, max(len(servers)-1, 1))
+}
+
+// EveryPostgres returns the installations whose bin folders QTRACE_TEST_PG lists,
+// or without that variable all that are found.
+func EveryPostgres(t testing.TB) []Server {
 	t.Helper()
 	dirs := filepath.SplitList(os.Getenv("QTRACE_TEST_PG"))
 	if len(dirs) == 0 {
@@ -40,7 +51,8 @@ func Postgres(t testing.TB) []Server {
 			t.Fatalf("no working PostgreSQL in %s (%v); check QTRACE_TEST_PG", dir, err)
 		}
 		major, _, _ := strings.Cut(words[2], ".")
-		servers = append(servers, Server{Name: "pg" + major, BinDir: dir})
+		number, _ := strconv.Atoi(major)
+		servers = append(servers, Server{Name: "pg" + major, BinDir: dir, Major: number})
 	}
 	return servers
 }
@@ -77,4 +89,16 @@ func Ptrace(t testing.TB) {
 func LoadFirst(binDir, script string) []string {
 	const load = `printf %s "$1" | "$0" --single -j -F -D data postgres >/dev/null && shift && exec "$@"`
 	return []string{"sh", "-c", load, filepath.Join(binDir, "postgres"), script}
+}
+
+// Headers returns the folder of a server's own headers.
+func Headers(t testing.TB, server Server) string {
+	t.Helper()
+	for _, dir := range []string{filepath.Join(server.BinDir, "../include/server"), "/usr/include/postgresql/" + strconv.Itoa(server.Major) + "/server"} {
+		if _, err := os.Stat(filepath.Join(dir, "postgres.h")); err == nil {
+			return dir
+		}
+	}
+	Missing(t, "the server headers of "+server.Name)
+	return ""
 }

@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// The major versions that the profile was checked against.
-const oldestVersion, newestVersion = 13, 18
-
 func (r *run) note(format string, args ...any) {
 	r.outcome.Notes = append(r.outcome.Notes, fmt.Sprintf(format, args...))
 }
@@ -21,10 +18,6 @@ func (r *run) note(format string, args ...any) {
 func (r *run) addNotes(ctx context.Context, statement query, succeeded bool) {
 	if statement.parts != nil {
 		r.note("The statements were sent one at a time, since one of them cannot run in a transaction.")
-	}
-	var major int
-	if _, err := fmt.Sscanf(r.outcome.Version, "%d", &major); err != nil || major < oldestVersion || major > newestVersion {
-		r.note("qtrace knows PostgreSQL %d to %d, so on this version the crop and the values read may be wrong.", oldestVersion, newestVersion)
 	}
 	if !r.conn.IsClosed() {
 		r.noteModules()

@@ -125,8 +125,8 @@ func (f *recorder) called(method string) error {
 	return nil
 }
 
-func (f *recorder) Prepare(_ context.Context, pid int) error {
-	f.pid = pid
+func (f *recorder) Prepare(_ context.Context, target engine.Target) error {
+	f.pid = target.PID
 	return f.called("Prepare")
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/peer"
+	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
 	"github.com/qtrace/qtrace/internal/engine/postgres/sqlscan"
 )
 
@@ -36,7 +37,10 @@ func (s *Server) Run(ctx context.Context, request engine.Request, recorder engin
 	defer hangUp(conn)
 
 	r := &run{conn: conn, request: request}
-	r.outcome = engine.Outcome{Engine: "PostgreSQL", Version: conn.ParameterStatus("server_version"), Settings: givenSettings(request)}
+	r.outcome = engine.Outcome{
+		Engine: meaning.Engine, Version: conn.ParameterStatus("server_version"), Settings: givenSettings(request),
+		Crop: meaning.Profile().Extend(request.Profile).Crop, Attachments: map[string][]byte{},
+	}
 	defer r.rollBack()
 	if err := r.prepare(ctx, recorder); err != nil {
 		if ctx.Err() != nil {
@@ -46,6 +50,7 @@ func (s *Server) Run(ctx context.Context, request engine.Request, recorder engin
 	}
 
 	// Everything that talks to the server comes before the recorder starts.
+	r.keepSettings(ctx)
 	finish := r.finishingStatement(ctx)
 	if r.needsOurTransaction() && !r.inTransaction() {
 		if err := r.exec(ctx, "BEGIN"); err != nil {
@@ -91,7 +96,11 @@ func (r *run) prepare(ctx context.Context, recorder engine.Recorder) error {
 	}
 
 	announce(r.request.Progress, engine.StepPrepare)
-	if err := recorder.Prepare(ctx, pid); err != nil {
+	target, err := r.target(pid)
+	if err != nil {
+		return err
+	}
+	if err := recorder.Prepare(ctx, target); err != nil {
 		return err
 	}
 	if err := r.watchClient(ctx); err != nil {

@@ -94,9 +94,6 @@ func hasCredentials(text string) bool {
 	return found
 }
 
-// Profile describes the server's functions.
-func (*Server) Profile() engine.Profile { return Profile() }
-
 // Connect opens an ordinary, untraced connection.
 func (s *Server) Connect(ctx context.Context) (*pgconn.PgConn, error) {
 	return s.connect(ctx, func(netip.Addr) bool { return true })

@@ -90,7 +90,7 @@ func NewFunctions(out *trace.Writer, modules []Module, libraries Libraries) *Fun
 			if s.Kind != translate.Import {
 				place := Place{Module: m.ID, ModuleName: m.Name, Offset: s.Addr - m.Translation.Start, Name: s.Name}
 				s.function = newFunction(place, s.Convention, s.Values)
-				s.function.inRecordedModule = true
+				s.function.inRecordedModule, s.function.Inferred = true, s.Inferred
 				s.function.hasDoor = s.Door && !m.Doorless[m.Bias+s.Addr]
 				fs.byAddr[m.Bias+s.Addr] = s.function
 			}
@@ -159,14 +159,14 @@ func (fs *Functions) external(number uint32, target uint64, at time.Duration) *f
 		if s.Kind == translate.Import {
 			name = s.Name
 		}
-		s.last, s.lastTarget = fs.resolve(name, target, at), target
+		s.last, s.lastTarget = fs.resolve(name, s.Values, target, at), target
 	}
 	return s.last
 }
 
 // resolve prefers the name that the caller used: a stripped C library has none
 // for the version of memcpy that it picked for this processor.
-func (fs *Functions) resolve(name string, target uint64, at time.Duration) *function {
+func (fs *Functions) resolve(name string, values []translate.Value, target uint64, at time.Duration) *function {
 	if f, ok := fs.byAddr[target]; ok {
 		return f
 	}
@@ -185,7 +185,7 @@ func (fs *Functions) resolve(name string, target uint64, at time.Duration) *func
 		if name != "" {
 			place.Name = name
 		}
-		f = newFunction(place, translate.LibraryConvention(place.Name), nil)
+		f = newFunction(place, translate.LibraryConvention(place.Name), values)
 		f.inRecordedModule = name == "" && fs.recorded(target)
 	}
 	fs.externals[key] = f

@@ -150,6 +150,9 @@ func (e *emitter) importEntry(slot uint64) *entry {
 
 func (e *emitter) queueExternalEntry(n *entry, flags uint32, loadTarget func()) {
 	leave := func(by asm.Label) {
+		if site := e.siteOf(n); site.Kind == Import {
+			e.beforeImport(site.Name)
+		}
 		loadTarget()
 		e.Store(asm.Qword, asm.Stack(savedJump), scratch)
 		e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(n.site, flags))

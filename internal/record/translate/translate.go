@@ -32,6 +32,7 @@ type Options struct {
 	// FirstSite numbers the module's sites after those of other modules. It is at least one.
 	FirstSite     uint32
 	Signatures    []signature.Signature
+	Names         []signature.Name
 	TimeEveryCall bool
 }
 
@@ -68,6 +69,8 @@ type Site struct {
 	Addr           uint64
 	Kind           SiteKind
 	Exported, Door bool
+	// Inferred says that Name comes from Options.Names.
+	Inferred bool
 	Convention
 	Values []Value
 }

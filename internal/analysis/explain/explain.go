@@ -1,0 +1,107 @@
+// Package explain puts a trace in its engine's terms: operators, pages, locks,
+// waits, log records and memory.
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/qtrace/qtrace/internal/analysis/locks"
+	"github.com/qtrace/qtrace/internal/analysis/memory"
+	"github.com/qtrace/qtrace/internal/analysis/operators"
+	"github.com/qtrace/qtrace/internal/analysis/storage"
+	"github.com/qtrace/qtrace/internal/analysis/waits"
+	"github.com/qtrace/qtrace/internal/analysis/wal"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// Trace is a trace with what its engine knows of it. It is safe for concurrent use.
+type Trace struct {
+	*trace.Reader
+	Knowledge engine.Knowledge
+	// Explanation returns the saved one, or else makes it, once. It must not be changed.
+	Explanation func() (*Explanation, error)
+}
+
+var _ walk.Source = (*Trace)(nil)
+
+// Explanation sums a trace up. Its size depends on the call paths, not on the calls.
+type Explanation struct {
+	// Interpreted says that more than Tree is known. If not, Notices says why.
+	Interpreted bool
+	Notices     []string
+
+	Tree walk.Tree
+	operators.Plans
+	Storage storage.Summary
+	Log     wal.Summary
+	Locks   locks.Summary
+	Waits   waits.Summary
+	Memory  memory.Summary
+}
+
+// New pairs a trace with its engine's knowledge.
+func New(r *trace.Reader, k engine.Knowledge) *Trace {
+	t := &Trace{Reader: r, Knowledge: k}
+	t.Explanation = sync.OnceValues(func() (*Explanation, error) {
+		if e := t.saved(); e != nil {
+			return e, nil
+		}
+		return t.Explain()
+	})
+	return t
+}
+
+// Explain makes the explanation afresh, from every call.
+func (t *Trace) Explain() (*Explanation, error) {
+	e := &Explanation{Notices: slices.Clone(t.Knowledge.Notices)}
+	if t.Knowledge.NewInterpreter != nil {
+		err := t.interpret(e)
+		distrust, distrusted := errors.AsType[*walk.DistrustError](err)
+		if !distrusted {
+			return e, err
+		}
+		e.Notices = append(e.Notices, fmt.Sprintf("This server's memory is not laid out as its version's should be (%s), "+
+			"so the trace has calls but no operators, pages, locks or memory.", distrust.Reason))
+	}
+	var err error
+	e.Tree, err = walk.New(t.Reader).Run(nil, engine.Facts{})
+	return e, err
+}
+
+func (t *Trace) interpret(e *Explanation) error {
+	w := walk.New(t.Reader)
+	plans, pages, log := operators.NewCollector(w), storage.NewCollector(w), wal.NewCollector(w)
+	held, waited, allocated := locks.NewCollector(w), waits.NewCollector(w), memory.NewCollector(w)
+	tree, err := w.Run(t.Knowledge.NewInterpreter(), engine.Facts{
+		Plan: plans, Storage: pages, Log: log, Locks: held, Waits: waited, Memory: allocated,
+	})
+	if err != nil {
+		return err
+	}
+	e.Interpreted, e.Tree, e.Plans = true, tree, plans.Plans(tree)
+	n := len(e.Operators)
+	e.Storage, e.Log, e.Memory = pages.Summary(tree, n), log.Summary(tree, n), allocated.Summary(tree, n)
+	e.Locks, e.Waits = held.Summary(tree, n), waited.Summary(tree, n)
+	if folded := w.Folded(); folded > 0 {
+		e.Notices = append(e.Notices, fmt.Sprintf("There were too many call paths, so %d calls count as their callers' own work.", folded))
+	}
+	return nil
+}
+
+// Walk implements walk.Source. A trace that could not be interpreted has no facts.
+func (t *Trace) Walk(takers func(*walk.Walk) walk.Facts) error {
+	e, err := t.Explanation()
+	if err != nil || !e.Interpreted {
+		return err
+	}
+	w := walk.New(t.Reader)
+	facts := takers(w)
+	facts.Plan = operators.NewCollector(w)
+	_, err = w.Run(t.Knowledge.NewInterpreter(), facts)
+	return err
+}

@@ -1,0 +1,346 @@
+package operators
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// Limits that keep dynamic SQL, of which every execution may differ, from growing the tree.
+const (
+	maxNestedStatements = 200
+	otherStatements     = "(other statements)"
+)
+
+// Collector takes a walk's plan facts, and says where each call belongs.
+type Collector struct {
+	walk  *walk.Walk
+	plans Plans
+	times []timing // by operator, from zero
+
+	statements map[statementKey]walk.StatementID
+	nested     int
+	shapes     map[shapeKey]walk.OperatorID
+	routines   map[routineKey]walk.RoutineID
+	launches   []launch
+
+	// What is alive on the thread being walked.
+	thread     trace.ThreadID
+	executions map[uint64]*execution
+	objects    map[uint64]*object
+	current    *object
+}
+
+var _ engine.PlanFacts = (*Collector)(nil)
+
+type statementKey struct {
+	text   string
+	within walk.Place
+}
+
+type shapeKey struct {
+	statement walk.StatementID
+	shape     string
+}
+
+type routineKey struct {
+	kind engine.RoutineKind
+	name string
+}
+
+type execution struct {
+	statement walk.StatementID
+	// launch is what a worker's top statement is a part of.
+	launch  *launch
+	objects []*object
+}
+
+// object is an operator in one execution on one thread.
+type object struct {
+	address   uint64
+	operator  walk.OperatorID
+	number    int
+	execution *execution
+	// looping says that it has been asked for rows since it was built or rewound.
+	looping bool
+}
+
+// timing is what phases are made from.
+type timing struct {
+	firstRow engine.Optional[time.Duration]
+	// firstDone is when the call that first asked it for rows ended.
+	firstDone time.Duration
+	uncounted bool
+	worker    trace.ThreadID // the last that it was seen on
+}
+
+// NewCollector returns a collector for w.
+func NewCollector(w *walk.Walk) *Collector {
+	return &Collector{
+		walk: w, statements: map[statementKey]walk.StatementID{}, shapes: map[shapeKey]walk.OperatorID{},
+		routines: map[routineKey]walk.RoutineID{}, executions: map[uint64]*execution{}, objects: map[uint64]*object{},
+	}
+}
+
+// followThread forgets another thread's addresses, which may be another process's.
+func (c *Collector) followThread() {
+	if thread := c.walk.Thread(); thread != c.thread {
+		c.thread = thread
+		clear(c.executions)
+		clear(c.objects)
+	}
+}
+
+// BeginStatement implements engine.PlanFacts.
+func (c *Collector) BeginStatement(handle uint64, text string) {
+	c.EndStatement(handle) // an error may have left it
+	e := &execution{}
+	within := c.walk.Place()
+	if e.launch = c.launchOfThread(within); e.launch != nil {
+		e.statement = e.launch.statement
+	} else {
+		e.statement = c.statement(text, within)
+		c.plans.Statement(e.statement).Executions++
+	}
+	c.executions[handle] = e
+	c.InStatement(handle)
+}
+
+// statement finds or adds a statement. Recursion comes back to the same one.
+func (c *Collector) statement(text string, within walk.Place) walk.StatementID {
+	for s := c.plans.Statement(within.Statement); s != nil; s = c.plans.Statement(s.Within.Statement) {
+		if s.Text == text && s.Nested() {
+			return s.ID
+		}
+	}
+	key := statementKey{text, within}
+	id, seen := c.statements[key]
+	switch nested := within != (walk.Place{}); {
+	case seen && nested:
+		return id
+	case nested && c.nested >= maxNestedStatements && text != otherStatements:
+		return c.statement(otherStatements, within)
+	case nested:
+		c.nested++
+	}
+	id = walk.StatementID(len(c.plans.Statements) + 1)
+	c.statements[key] = id
+	c.plans.Statements = append(c.plans.Statements, Statement{ID: id, Text: text, Within: within})
+	return id
+}
+
+// InStatement implements engine.PlanFacts.
+func (c *Collector) InStatement(handle uint64) {
+	c.followThread()
+	if e := c.executions[handle]; e != nil {
+		place := c.walk.Place()
+		place.Statement = e.statement
+		c.walk.SetPlace(place)
+	}
+}
+
+// EndStatement implements engine.PlanFacts.
+func (c *Collector) EndStatement(handle uint64) {
+	c.followThread()
+	e := c.executions[handle]
+	if e == nil {
+		return
+	}
+	for _, o := range e.objects {
+		if c.objects[o.address] == o {
+			delete(c.objects, o.address)
+		}
+	}
+	delete(c.executions, handle)
+}
+
+// Planned implements engine.PlanFacts.
+func (c *Collector) Planned(handle uint64, nodes []engine.PlanNode) {
+	c.followThread()
+	e := c.executions[handle]
+	if e == nil || len(nodes) == 0 {
+		return
+	}
+	ids := c.operatorsOfLeader(e, nodes)
+	if ids == nil {
+		first := c.plan(e.statement, nodes)
+		for i := range nodes {
+			ids = append(ids, first+walk.OperatorID(i))
+		}
+	}
+	for i, n := range nodes {
+		delete(c.objects, n.Object)
+		if ids[i] != 0 && n.Unmatched == "" {
+			o := &object{address: n.Object, operator: ids[i], number: n.Number, execution: e}
+			c.objects[n.Object], e.objects = o, append(e.objects, o)
+		}
+	}
+}
+
+// plan finds or adds the operators of a plan, and returns the first.
+func (c *Collector) plan(statement walk.StatementID, nodes []engine.PlanNode) walk.OperatorID {
+	var shape []byte
+	for _, n := range nodes {
+		shape = binary.AppendVarint(shape, int64(n.Parent))
+		for _, part := range [...]string{n.Name, n.Relation.Schema, n.Relation.Name, n.Target, n.Unmatched} {
+			shape = append(append(shape, part...), 0)
+		}
+	}
+	key := shapeKey{statement, string(shape)}
+	if first, seen := c.shapes[key]; seen {
+		return first
+	}
+	first := walk.OperatorID(len(c.plans.Operators) + 1)
+	c.shapes[key] = first
+	for i, n := range nodes {
+		o := Operator{
+			ID: first + walk.OperatorID(i), Statement: statement, Plan: first, OperatorKind: n.OperatorKind,
+			Relationship: n.Relationship, Relation: n.Relation, Index: n.Index, Target: n.Target,
+			EstimatedRows: n.EstimatedRows, Pruned: n.Pruned, Unmatched: n.Unmatched,
+		}
+		if n.Parent >= 0 {
+			o.Parent = first + walk.OperatorID(n.Parent)
+		} else if o.Parent = c.plans.Statement(statement).Within.Operator; o.Parent != 0 && o.Relationship == "" {
+			o.Relationship = Nested
+		}
+		c.plans.Operators, c.times = append(c.plans.Operators, o), append(c.times, timing{})
+	}
+	return first
+}
+
+// Adopt implements engine.PlanFacts.
+func (c *Collector) Adopt(parent, child uint64, relationship string) {
+	c.followThread()
+	above, below := c.objects[parent], c.objects[child]
+	if above == nil || below == nil {
+		return
+	}
+	o := c.plans.Operator(below.operator)
+	if current := c.plans.Operator(o.Parent); current != nil && current.Plan == o.Plan {
+		return
+	}
+	for a := c.plans.Operator(above.operator); a != nil; a = c.plans.Operator(a.Parent) {
+		if a == o {
+			return
+		}
+	}
+	o.Parent, o.Relationship = above.operator, relationship
+}
+
+// InOperator implements engine.PlanFacts.
+func (c *Collector) InOperator(address uint64) bool {
+	c.followThread()
+	if c.current == nil || c.current.address != address || c.objects[address] != c.current {
+		c.current = c.objects[address]
+	}
+	if c.current == nil {
+		return false
+	}
+	place := c.walk.Place()
+	place.Operator, place.Statement = c.current.operator, c.current.execution.statement
+	c.walk.SetPlace(place)
+	return true
+}
+
+// Asked implements engine.PlanFacts.
+func (c *Collector) Asked() {
+	call, o, t := c.walk.Call(), c.plans.Operator(c.current.operator), &c.times[c.current.operator-1]
+	if o.Asked++; o.Asked == 1 || call.Start < o.Start {
+		o.Start, t.firstDone = call.Start, call.End
+	}
+	o.End = max(o.End, call.End)
+	if !c.current.looping {
+		c.current.looping = true
+		o.Loops++
+		if c.thread != t.worker {
+			t.worker = c.thread
+			o.Workers++
+		}
+	}
+}
+
+// Produced implements engine.PlanFacts.
+func (c *Collector) Produced(rows uint64) {
+	c.plans.Operator(c.current.operator).Rows.Value += rows
+	if t, end := &c.times[c.current.operator-1], c.walk.Call().End; rows > 0 && (!t.firstRow.Known || end < t.firstRow.Value) {
+		t.firstRow = engine.Known(end)
+	}
+}
+
+// Uncounted implements engine.PlanFacts.
+func (c *Collector) Uncounted() { c.times[c.current.operator-1].uncounted = true }
+
+// Rewound implements engine.PlanFacts.
+func (c *Collector) Rewound() { c.current.looping = false }
+
+// InRoutine implements engine.PlanFacts.
+func (c *Collector) InRoutine(kind engine.RoutineKind, name string) {
+	id, seen := c.routines[routineKey{kind, name}]
+	if !seen {
+		id = walk.RoutineID(len(c.plans.Routines) + 1)
+		c.routines[routineKey{kind, name}] = id
+		c.plans.Routines = append(c.plans.Routines, Routine{ID: id, Kind: kind, Name: name})
+	}
+	c.plans.Routine(id).Calls++
+	place := c.walk.Place()
+	place.Routine = id
+	c.walk.SetPlace(place)
+}
+
+// launch is an operator's start of workers.
+type launch struct {
+	at        time.Duration
+	statement walk.StatementID
+	// operators are those of the execution, by their numbers.
+	operators map[int]walk.OperatorID
+}
+
+// Launched implements engine.PlanFacts.
+func (c *Collector) Launched() {
+	c.followThread()
+	l := launch{at: c.walk.Call().Start}
+	for _, e := range c.executions {
+		if slices.ContainsFunc(e.objects, func(o *object) bool { return o.operator == c.walk.Place().Operator }) {
+			l.statement, l.operators = e.statement, map[int]walk.OperatorID{}
+			for _, o := range e.objects {
+				l.operators[o.number] = o.operator
+			}
+			c.launches = append(c.launches, l)
+			return
+		}
+	}
+}
+
+// launchOfThread returns the last launch before a worker's top statement.
+func (c *Collector) launchOfThread(within walk.Place) *launch {
+	if c.thread == 0 || within != (walk.Place{}) {
+		return nil
+	}
+	for i, l := range slices.Backward(c.launches) {
+		if l.at <= c.walk.Call().Start {
+			return &c.launches[i]
+		}
+	}
+	return nil
+}
+
+// operatorsOfLeader returns the operators that a worker's nodes are copies of, or
+// nil. A node that the leader has no match for gets zero.
+func (c *Collector) operatorsOfLeader(e *execution, nodes []engine.PlanNode) []walk.OperatorID {
+	if e.launch == nil {
+		return nil
+	}
+	ids := make([]walk.OperatorID, len(nodes))
+	for i, n := range nodes {
+		if o := c.plans.Operator(e.launch.operators[n.Number]); o != nil && o.Type == n.Type && o.Relation.Name == n.Relation.Name {
+			ids[i] = o.ID
+		} else if i == 0 {
+			return nil
+		}
+	}
+	return ids
+}

@@ -1,0 +1,55 @@
+package operators
+
+import (
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+)
+
+// Plans returns what ran, once the walk is over.
+func (c *Collector) Plans(tree walk.Tree) Plans {
+	p := c.plans
+	instructions, times := tree.Self()
+	sum := func(count int, owner func(*walk.Node) int, costs func(i int) *Costs) {
+		ownInstructions, allInstructions := walk.Sum(tree, instructions, count, owner)
+		ownTime, allTime := walk.Sum(tree, times, count, owner)
+		for i := range count {
+			*costs(i) = Costs{Cost{ownInstructions[i+1], ownTime[i+1]}, Cost{allInstructions[i+1], allTime[i+1]}}
+		}
+	}
+	sum(len(p.Statements), func(n *walk.Node) int { return int(n.Statement) }, func(i int) *Costs { return &p.Statements[i].Costs })
+	sum(len(p.Routines), func(n *walk.Node) int { return int(n.Routine) }, func(i int) *Costs { return &p.Routines[i].Costs })
+	sum(len(p.Operators), walk.ByOperator, func(i int) *Costs { return &p.Operators[i].Costs })
+	for _, n := range tree {
+		if o := p.Operator(n.Operator); o != nil {
+			o.Calls += n.Calls
+		}
+	}
+
+	lastInput := make([]*Operator, len(p.Operators)+1)
+	for i := range p.Operators {
+		if o := &p.Operators[i]; o.Relationship == "" {
+			lastInput[o.Parent] = o
+		}
+	}
+	for i := range p.Operators {
+		o := &p.Operators[i]
+		o.Rows.Known = o.Unmatched == "" && !c.times[i].uncounted
+		if o.Asked > 0 {
+			o.Phases = c.phases(o, lastInput[o.ID])
+		}
+	}
+	return p
+}
+
+// phases divides a lifetime at the first row, or for an operator that builds, where it has built.
+func (c *Collector) phases(o, lastInput *Operator) []Phase {
+	names, turn := [2]string{"consume", "emit"}, o.End
+	switch t := c.times[o.ID-1]; {
+	case o.Flow == engine.Building && lastInput != nil && lastInput.Asked > 0:
+		names, turn = [2]string{"build", "probe"}, c.times[lastInput.ID-1].firstDone
+	case t.firstRow.Known:
+		turn = t.firstRow.Value
+	}
+	turn = min(max(turn, o.Start), o.End)
+	return []Phase{{names[0], o.Start, turn}, {names[1], turn, o.End}}
+}

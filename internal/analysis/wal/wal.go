@@ -1,0 +1,16 @@
+// Package wal says what the calls wrote to the log.
+package wal
+
+import "github.com/qtrace/qtrace/internal/analysis/walk"
+
+// Summary is what is saved with a trace.
+type Summary struct{ Count uint64 }
+
+// Collector takes a walk's facts, and sums them up.
+type Collector struct{}
+
+// NewCollector returns a collector for w.
+func NewCollector(*walk.Walk) *Collector { return &Collector{} }
+
+// Summary is called once the walk is over. Operators are numbered from one to operators.
+func (*Collector) Summary(_ walk.Tree, _ int) Summary { return Summary{} }

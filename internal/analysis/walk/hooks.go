@@ -1,0 +1,60 @@
+package walk
+
+import (
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// hooks are the handlers that an interpreter has asked for on one thread.
+type hooks struct {
+	byName, byValue map[string][]trace.FunctionID
+	byFunction      []*hook
+	finally         []func()
+}
+
+type hook struct{ on, onEnd []engine.Handler }
+
+func (h *hooks) index(functions []trace.Function) {
+	h.byName, h.byValue = make(map[string][]trace.FunctionID, len(functions)), map[string][]trace.FunctionID{}
+	h.byFunction = make([]*hook, len(functions))
+	for i, f := range functions {
+		h.byName[f.Name] = append(h.byName[f.Name], trace.FunctionID(i))
+		for _, v := range f.Values {
+			h.byValue[v.Name] = append(h.byValue[v.Name], trace.FunctionID(i))
+		}
+	}
+}
+
+func (h *hooks) reset() {
+	clear(h.byFunction)
+	h.finally = nil
+}
+
+func (h *hooks) of(f trace.FunctionID) *hook {
+	if h.byFunction[f] == nil {
+		h.byFunction[f] = &hook{}
+	}
+	return h.byFunction[f]
+}
+
+func (h *hooks) add(functions []trace.FunctionID, handler engine.Handler) {
+	for _, f := range functions {
+		h.of(f).on = append(h.of(f).on, handler)
+	}
+}
+
+// On implements engine.Calls.
+func (w *Walk) On(function string, h engine.Handler) { w.hooks.add(w.hooks.byName[function], h) }
+
+// OnValue implements engine.Calls.
+func (w *Walk) OnValue(value string, h engine.Handler) { w.hooks.add(w.hooks.byValue[value], h) }
+
+// OnEnd implements engine.Calls.
+func (w *Walk) OnEnd(function string, h engine.Handler) {
+	for _, f := range w.hooks.byName[function] {
+		w.hooks.of(f).onEnd = append(w.hooks.of(f).onEnd, h)
+	}
+}
+
+// Finally implements engine.Calls.
+func (w *Walk) Finally(f func()) { w.hooks.finally = append(w.hooks.finally, f) }

@@ -1,0 +1,199 @@
+// Package walk passes over every call of a trace, shows an engine's interpreter
+// those that it wants, and builds a call tree that keeps operators apart.
+package walk
+
+import (
+	"errors"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// Walk is one pass over a trace. Whatever takes facts asks it where they come from.
+type Walk struct {
+	reader    *trace.Reader
+	functions []trace.Function
+	tree      growingTree
+	stalled   []time.Duration // by node, without callees
+
+	thread trace.ThreadID
+	hooks  hooks
+	stack  []frame
+	// ending has the calls of the frames that have handlers for their ends.
+	ending  []engine.Call
+	call    engine.Call
+	current *engine.Call
+	serial  uint64
+	err     error
+}
+
+type frame struct {
+	function trace.FunctionID
+	node     int32 // unresolved until the handlers have said where the call belongs
+	place    Place
+	serial   uint64
+	// folded says that node is a caller's, for want of room.
+	folded, handlesEnd bool
+}
+
+const unresolved = -1
+
+// DistrustError says why an interpreter gave up.
+type DistrustError struct{ Reason string }
+
+func (e *DistrustError) Error() string { return e.Reason }
+
+// Facts takes what an interpreter finds.
+type Facts = engine.Facts
+
+// errStopped ends a walk without failing it.
+var errStopped = errors.New("stopped")
+
+// New prepares a walk.
+func New(r *trace.Reader) *Walk {
+	return &Walk{reader: r, functions: r.Functions(), tree: growingTree{table: make([]int32, 1<<12)}}
+}
+
+// Run walks thread by thread. Without an interpreter it only builds the tree.
+func (w *Walk) Run(interpret engine.Interpreter, facts engine.Facts) (Tree, error) {
+	w.hooks.index(w.functions)
+	for thread := range w.reader.Threads() {
+		w.thread = trace.ThreadID(thread)
+		w.hooks.reset()
+		if interpret != nil {
+			interpret(w, facts)
+		}
+		if w.walkThread(); w.err != nil {
+			break
+		}
+	}
+	if w.err != nil && !errors.Is(w.err, errStopped) {
+		return nil, w.err
+	}
+	for i, stalled := range Inclusive(w.tree.nodes, w.stalled) {
+		w.tree.nodes[i].Time = max(w.tree.nodes[i].Time-stalled, 0)
+	}
+	return w.tree.nodes, nil
+}
+
+// Folded counts the calls whose paths the tree had no room for.
+func (w *Walk) Folded() uint64 { return w.tree.folded }
+
+// Stop ends the walk early, as when enough has been found.
+func (w *Walk) Stop() { w.fail(errStopped) }
+
+// Distrust implements engine.Calls.
+func (w *Walk) Distrust(reason string) { w.fail(&DistrustError{reason}) }
+
+func (w *Walk) fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+func (w *Walk) walkThread() {
+	for batch, err := range w.reader.Batches(w.thread) {
+		if err != nil {
+			w.fail(err)
+			return
+		}
+		next := 0
+		for _, stall := range batch.Stalls {
+			w.visit(batch, next, stall.Calls)
+			next = stall.Calls
+			w.stall(stall)
+		}
+		if w.visit(batch, next, len(batch.Spans)); w.err != nil {
+			return
+		}
+	}
+	w.popTo(0)
+	w.current = nil
+	for _, f := range w.hooks.finally {
+		f()
+	}
+}
+
+func (w *Walk) stall(s trace.Stall) {
+	if w.popTo(s.Depth); len(w.stack) == 0 || w.err != nil {
+		return
+	}
+	node := int(w.top().node)
+	w.stalled = append(w.stalled, make([]time.Duration, max(0, node+1-len(w.stalled)))...)
+	w.stalled[node] += s.End - s.Start
+}
+
+func (w *Walk) visit(batch *trace.Batch, from, to int) {
+	for i := from; i < to && w.err == nil; i++ {
+		span := &batch.Spans[i]
+		w.popTo(int(span.Depth))
+		var place Place
+		if len(w.stack) > 0 {
+			place = w.top().place
+		}
+		w.serial++
+		w.stack = append(w.stack, frame{})
+		top := w.top()
+		top.function, top.node, top.place, top.serial = span.Function, unresolved, place, w.serial
+		if hook := w.hooks.byFunction[span.Function]; hook != nil {
+			w.handle(hook, batch, i)
+		}
+		if w.resolve(); top.folded {
+			w.tree.folded++
+			continue
+		}
+		n := &w.tree.nodes[top.node]
+		n.Calls++
+		n.Instructions += span.Instructions
+		n.Time += span.End - span.Start
+	}
+}
+
+func (w *Walk) handle(hook *hook, batch *trace.Batch, i int) {
+	w.current = &w.call
+	if len(hook.onEnd) > 0 {
+		w.top().handlesEnd = true
+		w.ending = append(w.ending, engine.Call{})
+		w.current = &w.ending[len(w.ending)-1]
+	}
+	batch.Call(i, &w.current.Call)
+	w.current.Func = &w.functions[w.current.Function]
+	for _, h := range hook.on {
+		h(w.current)
+	}
+}
+
+func (w *Walk) popTo(depth int) {
+	for len(w.stack) > depth {
+		if top := w.top(); top.handlesEnd {
+			w.current = &w.ending[len(w.ending)-1]
+			for _, h := range w.hooks.byFunction[top.function].onEnd {
+				h(w.current)
+			}
+			w.ending = w.ending[:len(w.ending)-1]
+		}
+		w.stack = w.stack[:len(w.stack)-1]
+	}
+}
+
+func (w *Walk) top() *frame { return &w.stack[len(w.stack)-1] }
+
+// resolve gives the top frame its node.
+func (w *Walk) resolve() {
+	top := w.top()
+	if top.node != unresolved {
+		return
+	}
+	parent := int32(-1)
+	if len(w.stack) > 1 {
+		caller := &w.stack[len(w.stack)-2]
+		parent, top.folded = caller.node, caller.folded
+	}
+	if !top.folded {
+		top.node = w.tree.child(parent, top.function, top.place, w.thread != 0)
+	}
+	if top.node < 0 {
+		top.node, top.folded = parent, true
+	}
+}

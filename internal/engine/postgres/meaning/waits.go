@@ -1,0 +1,3 @@
+package meaning
+
+func (t *thread) watchWaits() {}

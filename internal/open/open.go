@@ -1,0 +1,48 @@
+// Package open opens a trace with the knowledge of the engine that it is of.
+package open
+
+import (
+	"fmt"
+
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// ProfileAttachment names the text of the user's profile that a trace was recorded with.
+const ProfileAttachment = "profile"
+
+// Trace opens a file. extra, if not nil, extends the engine's profile.
+func Trace(path string, extra *engine.Profile) (*explain.Trace, error) {
+	r, err := trace.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	k, err := knowledge(r, extra)
+	if err != nil {
+		_ = r.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return explain.New(r, k), nil
+}
+
+func knowledge(r *trace.Reader, extra *engine.Profile) (engine.Knowledge, error) {
+	var profile engine.Profile
+	saved, err := r.Attachment(ProfileAttachment)
+	if err == nil && saved != nil {
+		profile, err = engine.ParseProfile(saved)
+	}
+	if err != nil {
+		return engine.Knowledge{}, err
+	}
+	if extra != nil {
+		profile = profile.Extend(*extra)
+	}
+	k := engine.Knowledge{Profile: profile}
+	if r.Context().Engine == meaning.Engine {
+		k, err = meaning.Of(r, profile)
+	}
+	k.Extended = extra != nil
+	return k, err
+}
