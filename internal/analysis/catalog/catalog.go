@@ -19,6 +19,15 @@ type Function struct {
 	Library bool
 	// Ambiguous says that another function has the same name and module.
 	Ambiguous bool
+	// Inferred says that it has no symbol, and that its name comes from its role.
+	Inferred bool
+
+	// Badge says in a word what its module is.
+	Badge string
+	// Helper says that it serves any kind of work, so that in a tree it takes its caller's category.
+	Helper bool
+	// Excluded says that its calls, with all beneath them, are instrumentation.
+	Excluded bool
 }
 
 // Nameless reports whether the function is known only by its module and offset.
@@ -54,7 +63,7 @@ func New(modules []trace.Module, entries []trace.Function) *Catalog {
 			ids[key] = id
 			namesakes[key.name]++
 			c.Functions = append(c.Functions, Function{
-				Name: entry.Name, Module: module.Name, Offset: entry.Offset, Library: !module.Recorded,
+				Name: entry.Name, Module: module.Name, Offset: entry.Offset, Library: !module.Recorded, Inferred: entry.Inferred,
 			})
 		}
 		if c.Functions[id].Category == "" {
