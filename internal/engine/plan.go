@@ -76,3 +76,21 @@ const (
 	Function RoutineKind = "function"
 	Trigger  RoutineKind = "trigger"
 )
+
+// Planning is the part of a profile that says how operators are built and named.
+type Planning struct {
+	Operators []OperatorRule `json:"operators"`
+}
+
+// OperatorRule describes the operators that one function builds.
+type OperatorRule struct {
+	Builder string `json:"builder"`
+	Type    string `json:"type"`
+	// Name is Type unless given. In it, {VALUE} stands for the word that Words has
+	// for the constant which that value of the builder's call equals, or for nothing.
+	Name  string                       `json:"name,omitempty"`
+	Words map[string]map[string]string `json:"words,omitempty"`
+	Flow  Flow                         `json:"flow,omitempty"`
+	// BlockingIf lists the constants, among those of Words, that make it blocking.
+	BlockingIf []string `json:"blocking_if,omitempty"`
+}

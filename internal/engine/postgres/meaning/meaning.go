@@ -65,6 +65,7 @@ type pass struct {
 	version int
 	// relations outlasts a thread, since every process has the same.
 	relations relations
+	methods   *methods
 }
 
 // thread is one backend or worker.

@@ -1,0 +1,40 @@
+package operators
+
+import (
+	"iter"
+
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+)
+
+// top reports whether o is not beneath another operator of its own plan.
+func (p *Plans) top(o *Operator) bool {
+	parent := p.Operator(o.Parent)
+	return parent == nil || parent.Plan != o.Plan
+}
+
+// InPlanOrder yields the operators with their depths, each followed by those beneath
+// it and then by the statements that it ran. It leaves out subplans that nothing used.
+func (p *Plans) InPlanOrder() iter.Seq2[*Operator, int] {
+	children := make([][]walk.OperatorID, len(p.Operators)+1)
+	for i := range p.Operators {
+		if o := &p.Operators[i]; !p.top(o) || o.ID == o.Plan || o.Loops > 0 {
+			children[o.Parent] = append(children[o.Parent], o.ID)
+		}
+	}
+	return func(yield func(*Operator, int) bool) {
+		// Levels are kept here, since a plan may be deeper than our stack should grow.
+		for levels := [][]walk.OperatorID{children[0]}; len(levels) > 0; {
+			depth := len(levels) - 1
+			if len(levels[depth]) == 0 {
+				levels = levels[:depth]
+				continue
+			}
+			id := levels[depth][0]
+			if !yield(p.Operator(id), depth) {
+				return
+			}
+			levels[depth] = levels[depth][1:]
+			levels = append(levels, children[id])
+		}
+	}
+}
