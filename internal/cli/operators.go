@@ -1,5 +1,31 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func newOperators() *cobra.Command { return &cobra.Command{Use: "operators TRACE"} }
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/cli/view"
+)
+
+func newOperators() *cobra.Command {
+	var list listing
+	command := &cobra.Command{
+		Use:   "operators TRACE",
+		Short: "Show the plan that ran, with each operator's rows, cost, pages and memory",
+		Example: `  qtrace operators q.qtrace
+  qtrace operators q.qtrace --json | jq '.[] | {name, rows, loops}'`,
+		Args: arguments("TRACE"),
+	}
+	list.register(command, 100)
+	return explaining(command, func(page *view.Page, t *explain.Trace, _ []string) error {
+		e, err := explanation(t)
+		if err != nil {
+			return err
+		}
+		if list.json {
+			return page.OperatorsJSON(e, list.rows())
+		}
+		page.Operators(e, list.rows())
+		return nil
+	})
+}

@@ -10,6 +10,7 @@ import (
 // Profile is what qtrace knows about an engine's functions, in every version.
 type Profile struct {
 	Capture
+	Planning
 	Classification
 	Allocation
 	Prototypes

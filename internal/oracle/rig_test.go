@@ -190,3 +190,8 @@ func (s *saver) Saved(result run.Result) error {
 	s.outcome = result.Outcome
 	return nil
 }
+
+// committed is the options for SQL that controls its own transactions.
+func committed(sql string) run.Options {
+	return run.Options{Request: engine.Request{Statement: sql, Commit: true}}
+}

@@ -1,7 +1,9 @@
 package operators
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/qtrace/qtrace/internal/analysis/walk"
 )
@@ -37,4 +39,24 @@ func (p *Plans) InPlanOrder() iter.Seq2[*Operator, int] {
 			levels = append(levels, children[id])
 		}
 	}
+}
+
+// Costliest chooses, by id, at most limit of some operators, or all for zero: those
+// with the most time of their own, each with all that are above it.
+func (p *Plans) Costliest(operators []*Operator, limit int) []bool {
+	kept, room := make([]bool, len(p.Operators)+1), cmp.Or(limit, len(operators))
+	for _, o := range slices.SortedStableFunc(slices.Values(operators), func(a, b *Operator) int { return cmp.Compare(b.Self.Time, a.Self.Time) }) {
+		var path []walk.OperatorID
+		for ; o != nil && !kept[o.ID]; o = p.Operator(o.Parent) {
+			path = append(path, o.ID)
+		}
+		for _, id := range slices.Backward(path) {
+			if room == 0 {
+				return kept
+			}
+			kept[id] = true
+			room--
+		}
+	}
+	return kept
 }

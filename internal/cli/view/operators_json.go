@@ -1,0 +1,94 @@
+package view
+
+import (
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/operators"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+)
+
+type operatorJSON struct {
+	ID            walk.OperatorID          `json:"id"`
+	Parent        *walk.OperatorID         `json:"parent"`
+	Name          string                   `json:"name"`
+	Type          string                   `json:"type"`
+	Target        *string                  `json:"target"`
+	Relation      *string                  `json:"relation"`
+	Index         *string                  `json:"index"`
+	Relationship  *string                  `json:"relationship"`
+	EstimatedRows engine.Optional[float64] `json:"estimated_rows"`
+	Pruned        int                      `json:"pruned"`
+	Unmatched     *string                  `json:"unmatched"`
+
+	Rows             engine.Optional[uint64] `json:"rows"`
+	Loops            *uint64                 `json:"loops"`
+	Workers          *int                    `json:"workers"`
+	Calls            *uint64                 `json:"calls"`
+	Pages            *uint64                 `json:"pages"`
+	TotalPages       *uint64                 `json:"total_pages"`
+	Total            *time.Duration          `json:"total_ns"`
+	Self             *time.Duration          `json:"self_ns"`
+	Instructions     *uint64                 `json:"instructions"`
+	SelfInstructions *uint64                 `json:"self_instructions"`
+	PeakBytes        *int64                  `json:"peak_bytes"`
+	Start            *time.Duration          `json:"start_ns"`
+	End              *time.Duration          `json:"end_ns"`
+	Phases           []operatorPhaseJSON     `json:"phases"`
+
+	Statement statementJSON `json:"statement"`
+}
+
+type operatorPhaseJSON struct {
+	Name  string        `json:"name"`
+	Start time.Duration `json:"start_ns"`
+	End   time.Duration `json:"end_ns"`
+}
+
+type statementJSON struct {
+	ID         walk.StatementID `json:"id"`
+	Text       string           `json:"text"`
+	Nested     bool             `json:"nested"`
+	Routine    *string          `json:"routine"`
+	Executions uint64           `json:"executions"`
+}
+
+// OperatorsJSON writes the costliest limit operators, or all for zero, in plan order.
+func (p *Page) OperatorsJSON(e *explain.Explanation, limit int) error {
+	rows, _ := planRows(e, limit)
+	list := []operatorJSON{}
+	for _, row := range rows {
+		list = append(list, operatorAsJSON(e, row.Operator))
+	}
+	return p.json(list)
+}
+
+func operatorAsJSON(e *explain.Explanation, o *operators.Operator) operatorJSON {
+	s := e.Statement(o.Statement)
+	j := operatorJSON{
+		ID: o.ID, Name: o.Name, Type: o.Type, Target: orNull(o.Target), Relation: orNull(o.Relation.Name), Index: orNull(o.Index.Name),
+		Relationship: orNull(o.Relationship), EstimatedRows: o.EstimatedRows, Pruned: o.Pruned, Unmatched: orNull(o.Unmatched),
+		Rows: o.Rows, Phases: []operatorPhaseJSON{},
+		Statement: statementJSON{ID: s.ID, Text: s.Text, Nested: s.Nested(), Executions: s.Executions},
+	}
+	if o.Parent != 0 {
+		j.Parent = &o.Parent
+	}
+	if routine := e.Routine(s.Within.Routine); routine != nil {
+		j.Statement.Routine = &routine.Name
+	}
+	if o.Unmatched != "" {
+		return j
+	}
+	pages, peak := operatorResources(e, o.ID)
+	j.Loops, j.Workers, j.Calls, j.Pages, j.TotalPages, j.PeakBytes = &o.Loops, &o.Workers, &o.Calls, &pages.own, &pages.total, &peak
+	j.Total, j.Self, j.Instructions, j.SelfInstructions = &o.Total.Time, &o.Self.Time, &o.Total.Instructions, &o.Self.Instructions
+	if o.Loops > 0 {
+		j.Start, j.End = &o.Start, &o.End
+	}
+	for _, phase := range o.Phases {
+		j.Phases = append(j.Phases, operatorPhaseJSON(phase))
+	}
+	return j
+}
