@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
+	"errors"
 	"reflect"
+
+	"github.com/qtrace/qtrace/internal/engine/strictjson"
 )
 
 // Profile is what qtrace knows about an engine's functions, in every version.
@@ -18,20 +18,39 @@ type Profile struct {
 	Barriers []string `json:"barriers"`
 }
 
-// ParseProfile reads and validates a profile in JSON.
+// MaxProfileSize is the most bytes that a profile may have, as UTF-8.
+const MaxProfileSize = 1 << 20
+
+// ErrProfileSize refuses a larger one.
+var ErrProfileSize = errors.New("it is larger than 1 MiB, the most that a profile may be; check that it is the right file")
+
+// ParseProfile reads and validates a profile in JSON. Any of its parts may check
+// itself by being a strictjson.Validator. Errors but ErrProfileSize are a *strictjson.Error.
 func ParseProfile(data []byte) (Profile, error) {
+	profile, _, err := parseProfile(data)
+	return profile, err
+}
+
+// CheckExtension is ParseProfile for a profile that is to extend p, and so may use
+// p's constants but no others beside its own.
+func (p Profile) CheckExtension(data []byte) error {
+	more, document, err := parseProfile(data)
+	if err != nil {
+		return err
+	}
+	return document.Locate(checkConstants(more.Signatures, p.Extend(more).Constants))
+}
+
+func parseProfile(data []byte) (Profile, *strictjson.Document, error) {
+	if len(data) > MaxProfileSize {
+		return Profile{}, nil, ErrProfileSize
+	}
 	var profile Profile
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&profile); err != nil {
-		return Profile{}, fmt.Errorf("parse profile: %w", err)
+	document, err := strictjson.Decode(data, &profile)
+	if err != nil {
+		return Profile{}, nil, err
 	}
-	for _, s := range profile.Signatures {
-		if _, err := s.resolve(func(string) (int64, bool) { return 1, true }); err != nil {
-			return Profile{}, fmt.Errorf("validate profile: %w", err)
-		}
-	}
-	return profile, nil
+	return profile, document, nil
 }
 
 // Extend returns p with more added. Its list entries go first, so that they win
