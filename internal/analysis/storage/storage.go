@@ -1,16 +1,67 @@
 // Package storage says which pages, rows and temporary files the calls worked on.
 package storage
 
-import "github.com/qtrace/qtrace/internal/analysis/walk"
+import (
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+)
 
-// Summary is what is saved with a trace.
-type Summary struct{ Count uint64 }
+// Record is one thing that a call did.
+type Record struct {
+	walk.Origin
+	engine.Access
+}
 
-// Collector takes a walk's facts, and sums them up.
-type Collector struct{}
+// Each visits the records of a trace, thread by thread, until visit returns false. The *Record is reused.
+func Each(src walk.Source, visit func(*Record) bool) error {
+	return src.Walk(func(w *walk.Walk) walk.Facts { return walk.Facts{Storage: Stream(w, visit)} })
+}
 
-// NewCollector returns a collector for w.
-func NewCollector(*walk.Walk) *Collector { return &Collector{} }
+// Stream is Each for a walk that takes other facts too.
+func Stream(w *walk.Walk, visit func(*Record) bool) engine.StorageFacts {
+	return &stream{walk: w, visit: visit}
+}
 
-// Summary is called once the walk is over. Operators are numbered from one to operators.
-func (*Collector) Summary(_ walk.Tree, _ int) Summary { return Summary{} }
+type stream struct {
+	withoutNames
+	walk    *walk.Walk
+	visit   func(*Record) bool
+	record  Record
+	stopped bool
+}
+
+func (s *stream) Accessed(a *engine.Access) {
+	if s.stopped {
+		return
+	}
+	s.record = Record{s.walk.Origin(), *a}
+	if s.stopped = !s.visit(&s.record); s.stopped {
+		s.walk.Stop()
+	}
+}
+
+type withoutNames struct{}
+
+func (withoutNames) Buffered(int32, engine.Page)     {}
+func (withoutNames) Opened(uint64, *engine.Relation) {}
+
+// Names takes a walk's storage facts, and says what values stand for at the call
+// being handled. A buffer that a call returns is known by the call's end.
+type Names struct {
+	Buffers   map[int32]engine.Page
+	Relations map[uint64]*engine.Relation
+}
+
+// NewNames returns names that know nothing yet.
+func NewNames() *Names {
+	return &Names{Buffers: map[int32]engine.Page{}, Relations: map[uint64]*engine.Relation{}}
+}
+
+// Accessed implements engine.StorageFacts.
+func (*Names) Accessed(*engine.Access) {}
+
+// Buffered implements engine.StorageFacts.
+func (n *Names) Buffered(buffer int32, page engine.Page) { n.Buffers[buffer] = page }
+
+// Opened implements engine.StorageFacts.
+func (n *Names) Opened(address uint64, relation *engine.Relation) { n.Relations[address] = relation }
