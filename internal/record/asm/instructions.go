@@ -25,6 +25,9 @@ const (
 	Equal        Cond = 0x4
 	NotEqual     Cond = 0x5
 	Above        Cond = 0x7
+	Less         Cond = 0xc
+
+	Carry = Below
 )
 
 // Not returns the opposite condition.
@@ -35,6 +38,9 @@ func (b *Buffer) Load(size Size, dst x86.Reg, src Operand) { b.encode(size, dst,
 
 // LoadSigned is movsxd dst, src.
 func (b *Buffer) LoadSigned(dst x86.Reg, src Operand) { b.encode(Qword, dst, src, 0, 0x63) }
+
+// LoadWord is movzx dst, src, from a Word.
+func (b *Buffer) LoadWord(dst x86.Reg, src Operand) { b.encode(Dword, dst, src, 0, 0x0f, 0xb7) }
 
 // LoadIf is cmovcc dst, src.
 func (b *Buffer) LoadIf(c Cond, dst x86.Reg, src Operand) {
@@ -102,6 +108,15 @@ func (b *Buffer) ShiftLeft(r x86.Reg, n int) {
 	b.encode(Qword, 4, R(r), 1, 0xc1)
 	b.Raw(byte(n))
 }
+
+// ShiftRight is shr r, n.
+func (b *Buffer) ShiftRight(r x86.Reg, n int) {
+	b.encode(Qword, 5, R(r), 1, 0xc1)
+	b.Raw(byte(n))
+}
+
+// Negate is neg r.
+func (b *Buffer) Negate(r x86.Reg) { b.encode(Qword, 3, R(r), 0, 0xf7) }
 
 // Multiply is imul r, r, value.
 func (b *Buffer) Multiply(r x86.Reg, value int) {

@@ -15,7 +15,7 @@ func Load(data []byte) (*program.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{f.readSymbols, f.readRelocations, f.readRanges} {
+	for _, step := range []func() error{f.readSymbols, f.readVariables, f.readRelocations, f.readRanges} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -48,7 +48,7 @@ func relocations(tables [][]byte) iter.Seq[elf.Rela64] {
 	}
 }
 
-// readRelocations fills Imports and adds to CodePointers.
+// readRelocations fills Imports, VariableSlots and Pointers, and adds to CodePointers.
 func (f *file) readRelocations() error {
 	if _, tagged := f.dynamic[elf.DT_TEXTREL]; tagged || elf.DynFlag(f.dynamic[elf.DT_FLAGS])&elf.DF_TEXTREL != 0 {
 		return errTextRelocations
@@ -57,7 +57,7 @@ func (f *file) readRelocations() error {
 	if err != nil {
 		return err
 	}
-	f.Imports = map[uint64]string{}
+	f.Imports, f.VariableSlots, f.Pointers = map[uint64]string{}, map[string]uint64{}, map[uint64]uint64{}
 	for r := range relocations(tables) {
 		if err := f.addRelocation(r); err != nil {
 			return err
@@ -73,7 +73,7 @@ func (f *file) addRelocation(r elf.Rela64) error {
 	}
 	switch kind {
 	case elf.R_X86_64_RELATIVE:
-		f.addCodePointer(uint64(r.Addend))
+		f.addPointer(r.Off, uint64(r.Addend))
 	case elf.R_X86_64_IRELATIVE:
 		f.addCodePointer(uint64(r.Addend))
 		if name := f.resolvedName(uint64(r.Addend)); name != "" {
@@ -89,7 +89,10 @@ func (f *file) addRelocation(r elf.Rela64) error {
 		}
 		s := f.imported.symbol(int(index))
 		if s.defined {
-			f.addCodePointer(s.Addr + uint64(r.Addend))
+			f.addPointer(r.Off, s.Addr+uint64(r.Addend))
+		}
+		if kind == elf.R_X86_64_GLOB_DAT && (s.kind == elf.STT_OBJECT || s.kind == elf.STT_NOTYPE) {
+			f.VariableSlots[s.Name] = r.Off
 		}
 		mayBeCalled := s.isFunction() || s.kind == elf.STT_NOTYPE
 		if s.Name != "" && (kind == elf.R_X86_64_JMP_SLOT || kind == elf.R_X86_64_GLOB_DAT && mayBeCalled) {
@@ -137,11 +140,16 @@ func (f *file) readPackedRelocations() error {
 				return errTextRelocations
 			}
 			if word, ok := f.at(slot, 8); ok {
-				f.addCodePointer(le.Uint64(word))
+				f.addPointer(slot, le.Uint64(word))
 			}
 		}
 	}
 	return nil
+}
+
+func (f *file) addPointer(place, addr uint64) {
+	f.Pointers[place] = addr
+	f.addCodePointer(addr)
 }
 
 func (f *file) addCodePointer(addr uint64) {

@@ -61,14 +61,14 @@ const (
 	SlotTail = -256 // uint32
 )
 
-// From its GS base a slot has one block, where records go to be forgotten, and
-// then the ring. A record is reserved by adding its size to the cursor. One
-// that would start at BlockLimit or later is void, and is tried again in the
-// next block; the slack is for void records of nested signal handlers.
+// From its GS base a slot has one block, where records go to be forgotten, two for
+// reading values, and then the ring. A record is reserved by adding its size to the
+// cursor. One that would start at BlockLimit or later is void, and is tried again in
+// the next block; the slack is for void records of nested signal handlers.
 const (
 	BlockSize  = 1 << 16
 	BlockLimit = BlockSize - 2048
 	RingSize   = 32 << 20
-	RingStart  = BlockSize
+	RingStart  = 3 * BlockSize
 	RingEnd    = RingStart + RingSize
 )

@@ -10,14 +10,14 @@ type Kind uint32
 // The kinds of record, with what follows the common header.
 const (
 	Return         Kind = 0  // rax
-	Enter          Kind = 1  // the function's argument registers; payload: its site
+	Enter          Kind = 1  // the function's argument registers, and maybe a batch; payload: its site
 	ExternalReturn Kind = 2  // see the External offsets
 	ExternalEnter  Kind = 3  // see the External offsets; payload: site and flags
 	Clock          Kind = 4  // ticks
 	Block          Kind = 6  // ticks before and after waiting for room, the second zero without a wait
 	Door           Kind = 8  // native code is calling in; see the Door offsets
 	Floats         Kind = 10 // the logged XMM registers; payload: logged | dropped<<8
-	Value          Kind = 12 // see the Value offsets; payload: the function's site
+	Value          Kind = 12 // a batch of values; payload: the function's site
 )
 
 // The header of every record, by offset.
@@ -50,10 +50,6 @@ const (
 	DoorNotSignal  = 24 // zero when the registers are those the kernel gives a handler
 	DoorFloats     = 32
 	DoorRecordSize = DoorFloats + 8*8
-
-	ValueSpec = 16 // uint32
-	ValueRead = 20 // int32: bytes read, or less than one
-	ValueData = 24
 )
 
 // An ExternalEnter's payload is a site, shifted, with these flags.
@@ -62,6 +58,8 @@ const (
 	NoLanding = 1 << iota
 	// RegistersOnly says that the callee takes no arguments on the stack.
 	RegistersOnly
+	// Harmless says that the callee unmaps no memory and starts no thread.
+	Harmless
 	ExternalSiteShift = iota
 )
 

@@ -17,6 +17,15 @@ type Program struct {
 	// Symbols name functions, in address order. Of several at one address the
 	// best name comes first.
 	Symbols []Symbol
+	// Variables maps the name of a variable that the program defines to its address.
+	// A name that several private variables share is left out.
+	Variables map[string]uint64
+	// VariableSlots maps the name of a variable to a slot that the loader fills with
+	// its address, which may be in another module even if this one defines it.
+	VariableSlots map[string]uint64
+	// Pointers maps the places in data that the loader relocates to what they point
+	// to in the program.
+	Pointers map[uint64]uint64
 	// Imports maps a slot that the loader fills with a function's address to
 	// that function's name, without a version.
 	Imports map[uint64]string

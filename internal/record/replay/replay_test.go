@@ -43,7 +43,7 @@ func replayed(t *testing.T, records []spool.Record) (string, Losses) {
 	defer out.Close()
 	w := trace.NewWriter(out)
 	module := Module{ID: w.AddModule(trace.Module{Name: "m"}), Name: "m", Translation: &translate.Translation{Sites: []translate.Site{
-		{Name: "f", Addr: 16, Values: []translate.Value{{Size: 8, AtReturn: true}}}, {Name: "g", Addr: 32}, {Name: "handler", Addr: 48},
+		{Name: "f", Addr: 16, Values: []translate.Value{{Size: 8, AtReturn: true, Offset: 4}}}, {Name: "g", Addr: 32}, {Name: "handler", Addr: 48},
 		{Name: "qsort", Kind: translate.Import}, {Name: "longjmp", Kind: translate.Import}, {Name: "dlsym", Kind: translate.Import},
 	}}}
 	thread := NewThread(w.AddThread(trace.Thread{}), NewFunctions(w, []Module{module}, oneLibrary{}), Clock{NanosPerTick: 1})
@@ -158,8 +158,8 @@ func TestAnyRecordsGiveAValidTrace(t *testing.T) {
 	}
 }
 
-func TestValueAtAReturnLeftToATailCallIsALoss(t *testing.T) {
-	value := made(layout.Value, 32, f, 900, 8<<32)
+func TestValueMissingAtAReturnIsALoss(t *testing.T) {
+	value := made(layout.Value, 32, f, 900)
 	if _, losses := replayed(t, []spool.Record{enter(f, 900), value, leave(900), enter(f, 900), enter(g, 900), leave(900)}); losses != (Losses{ValuesUnread: 1}) {
 		t.Errorf("%+v", losses)
 	}

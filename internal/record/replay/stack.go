@@ -75,6 +75,7 @@ func (t *Thread) abandon(gone func(*frame) bool) {
 		t.pop()
 	}
 	t.pending = now
+	t.late.drop(func(b *heldBatch) bool { return b.depth > len(t.frames) })
 }
 
 func (t *Thread) abandonBelow(sp uint32) {
@@ -141,7 +142,9 @@ func (t *Thread) returned(sp uint32, result uint64) {
 		if top.function.returnsFloat {
 			t.sendFloats()
 		}
-		t.Losses.ValuesUnread += uint64(top.valuesDue)
+		if top.valuesDue > 0 {
+			t.giveLate()
+		}
 		t.out.Return(t.count, result)
 		if t.pop() {
 			return

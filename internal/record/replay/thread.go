@@ -30,7 +30,7 @@ type Losses struct {
 	Damaged       uint64 // records that made no sense
 	Untranslated  uint64 // calls of a recorded module's functions that ran natively
 	ReturnsUnseen uint64
-	ValuesUnread  uint64 // to be read at a return that the function left to another
+	ValuesUnread  uint64 // to be read at a return, by a thread that had lost track of the call
 }
 
 // Thread replays one thread.
@@ -48,6 +48,9 @@ type Thread struct {
 	// interrupted has, for each open signal handler, what it broke in on.
 	interrupted []interruption
 	floatsSent  bool
+	// early has values for library calls about to begin, and late for frames that
+	// are about to return from under a tail call.
+	early, late heldBatches
 }
 
 // pending is what earlier records have said about the next call.
@@ -108,20 +111,22 @@ func (t *Thread) readClock(ticks uint64) { t.out.Clock(t.clock.Time(ticks), t.co
 
 func (t *Thread) enter(r *spool.Record) {
 	f := t.functions.translated(r.Tag().Payload())
-	if f == nil || r.Tag().Size() != int(f.enterSize) {
+	if f == nil || r.Tag().Size() < int(f.enterSize) {
 		t.Losses.Damaged++
 		return
 	}
-	if t.pending.door {
-		t.enterFromNative(f, r)
-		return
+	if args := r[layout.HeaderSize/8 : f.enterSize/8]; t.pending.door {
+		t.enterFromNative(f, r.SP(), args)
+	} else {
+		t.begin(f, r.SP(), t.makeRoom(r.SP()), args)
 	}
-	t.begin(f, r.SP(), t.makeRoom(r.SP()), r.Words(layout.HeaderSize))
+	if r.Tag().Size() > int(f.enterSize) {
+		t.giveBatch(r.Bytes()[f.enterSize:])
+	}
 }
 
-func (t *Thread) enterFromNative(f *function, r *spool.Record) {
+func (t *Thread) enterFromNative(f *function, sp uint32, args []uint64) {
 	t.readClock(t.pending.doorTicks)
-	sp := r.SP()
 	var flags trace.Flags
 	switch {
 	case t.awaitsHandler():
@@ -133,7 +138,7 @@ func (t *Thread) enterFromNative(f *function, r *spool.Record) {
 		flags = t.makeRoomForNative(sp)
 	}
 	t.pending.door, t.pending.handover = false, false
-	t.begin(f, sp, flags, r.Words(layout.HeaderSize)).signal = flags == trace.Signal
+	t.begin(f, sp, flags, args).signal = flags == trace.Signal
 }
 
 func (t *Thread) enterExternal(r *spool.Record) {
@@ -160,6 +165,9 @@ func (t *Thread) enterExternal(r *spool.Record) {
 	call := t.begin(f, r.SP(), trace.External|t.makeRoom(r.SP()), args[:n])
 	call.external, call.caller, call.noLanding = true, r.Word(layout.ExternalCaller), payload&layout.NoLanding != 0
 	t.out.Clock(now, t.count)
+	if len(f.values) > 0 && !f.inRecordedModule {
+		t.giveEarly(payload >> layout.ExternalSiteShift)
+	}
 }
 
 func (t *Thread) begin(f *function, sp uint32, flags trace.Flags, args []uint64) *frame {

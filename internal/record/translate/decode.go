@@ -21,6 +21,8 @@ type graph struct {
 	marks  []mark // for each byte of text
 	spanAt map[uint64]int32
 	names  map[uint64][]program.Symbol
+	// inferred has the names that their roles give to nameless functions.
+	inferred map[uint64]string
 
 	blocks []block
 }

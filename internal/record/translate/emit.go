@@ -7,7 +7,6 @@ import (
 	"github.com/qtrace/qtrace/internal/record/asm"
 	"github.com/qtrace/qtrace/internal/record/layout"
 	"github.com/qtrace/qtrace/internal/record/x86"
-	"github.com/qtrace/qtrace/internal/signature"
 )
 
 // Our code keeps nothing in registers or globals, so a signal may interrupt it
@@ -21,6 +20,7 @@ const (
 	savedLand  = -40
 	savedRAX   = -48
 	savedRDX   = -56
+	savedRCX   = -64
 	beforeCall = -8 // add this to address them before the call pushes
 )
 
@@ -32,7 +32,7 @@ type emitter struct {
 	runtime
 	options    Options
 	out        *Translation
-	signatures map[string]signature.Signature
+	signatures *signatures
 
 	blockLabels []asm.Label
 	entries     map[uint64]*entry // of functions and native code, by address; of imports, by slot
@@ -45,19 +45,16 @@ type emitter struct {
 type entry struct {
 	site       uint32
 	jump, call asm.Label
-	// reads are what its signature asks for at its return.
-	reads []valueRead
+	// batches are what its signatures ask for.
+	batches []batch
 }
 
 func emit(g *graph, o Options, t *Translation) error {
 	e := &emitter{
 		graph: g, options: o, out: t,
-		signatures:  map[string]signature.Signature{},
+		signatures:  indexSignatures(g, o.Signatures),
 		entries:     map[uint64]*entry{},
 		blockLabels: make([]asm.Label, len(g.blocks)),
-	}
-	for _, s := range o.Signatures {
-		e.signatures[s.Function] = s
 	}
 	for i := range g.blocks {
 		e.blockLabels[i] = e.NewLabel()

@@ -10,6 +10,7 @@ import (
 
 func (e *emitter) addSite(s Site) *entry {
 	n := &entry{site: e.options.FirstSite + uint32(len(e.out.Sites)), jump: e.NewLabel(), call: e.NewLabel()}
+	s.Values, n.batches = planBatches(e.signatures.of(s))
 	e.out.Sites = append(e.out.Sites, s)
 	e.entries[s.Addr] = n
 	return n
@@ -103,6 +104,12 @@ func (e *emitter) emitEntry(s *span) {
 	}
 	args := e.siteOf(n).Args
 	size := layout.HeaderSize + 8*bits.OnesCount8(uint8(args))
+	batches := n.batches
+	var inline batch
+	if len(batches) > 0 && !batches[0].atReturn {
+		inline, batches = batches[0], batches[1:]
+	}
+	size += inline.size
 	e.beginRecord(size, depth)
 	at := layout.HeaderSize
 	for i, r := range argRegisters {
@@ -111,13 +118,11 @@ func (e *emitter) emitEntry(s *span) {
 			at += 8
 		}
 	}
+	e.fillBatch(inline, at, depth)
 	e.commitRecord(layout.NewTag(layout.Enter, size, n.site))
+	e.emitBatches(n.site, batches, depth)
 	e.Load(asm.Qword, scratch, asm.Stack(savedR11))
 	e.close(keep)
-
-	var atEntry []valueRead
-	atEntry, n.reads = e.planReads(n)
-	e.emitReads(n, atEntry)
 }
 
 // nativeEntry returns the way to a function of the program that is not translated.
@@ -144,6 +149,9 @@ func (e *emitter) importEntry(slot uint64) *entry {
 	case f.registersOnly:
 		flags = layout.RegistersOnly
 	}
+	if harmless[name] {
+		flags |= layout.Harmless
+	}
 	e.queueExternalEntry(n, flags, func() { e.Load(asm.Qword, scratch, asm.Program(slot)) })
 	return n
 }
@@ -153,6 +161,7 @@ func (e *emitter) queueExternalEntry(n *entry, flags uint32, loadTarget func()) 
 		if site := e.siteOf(n); site.Kind == Import {
 			e.beforeImport(site.Name)
 		}
+		e.emitBatches(n.site, n.batches, 0)
 		loadTarget()
 		e.Store(asm.Qword, asm.Stack(savedJump), scratch)
 		e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(n.site, flags))

@@ -17,6 +17,9 @@ func (e *emitter) emitSharedPaths() {
 	e.commitRecord(layout.NewTag(layout.Clock, layout.RecordTicks+8, 0))
 	e.Return()
 
+	e.emitReadRoutines()
+	e.emitRunDue()
+
 	var resume asm.Label
 	e.returnKeepingFlags, _ = e.emitReturnPath(guard{flags: true})
 	e.returnPath, resume = e.emitReturnPath(guard{})
@@ -38,6 +41,7 @@ func (e *emitter) emitReturnPath(keep guard) (start, resume asm.Label) {
 	if e.options.TimeEveryCall {
 		e.callRoutine(e.logClock)
 	}
+	e.readDue(depth)
 	e.beginRecord(layout.HeaderSize+8, depth)
 	e.Store(asm.Qword, field(layout.HeaderSize), x86.RAX)
 	e.commitRecord(layout.NewTag(layout.Return, layout.HeaderSize+8, 0))
@@ -73,6 +77,9 @@ func (e *emitter) emitLanding(resume asm.Label) asm.Label {
 
 	landed := e.Here()
 	e.requireSlot(resume)
+	e.forgetPagesAtLanding()
+	e.readDue(0)
+	e.endHarmlessCall()
 	e.beginRecord(layout.ExternalReturnSize, 0)
 	e.storeTicks()
 	e.Copy(field(layout.ExternalCaller), asm.Stack(0))
@@ -128,6 +135,7 @@ func (e *emitter) emitExternal(call bool, landed asm.Label) asm.Label {
 
 	e.TestBits(asm.Stack(savedTag), noLanding)
 	e.JumpIf(asm.NotEqual, plain)
+	e.noteCallee()
 	e.Load(asm.Qword, scratch, asm.Stack(savedLand))
 	e.Test(scratch)
 	e.JumpIf(asm.Equal, wrap)
@@ -243,6 +251,7 @@ func (e *emitter) emitDoor() {
 	e.Load(asm.Qword, x86.RDX, asm.Stack(savedRDX))
 	e.storeVectors(layout.DoorFloats, 1<<trace.MaxFloatArgs-1)
 	e.commitRecord(layout.DoorTag)
+	e.noteDoor(function, depth)
 	enter := e.Here()
 	e.Load(asm.Qword, scratch, asm.Stack(savedR11))
 	e.PopFlags()
@@ -268,6 +277,7 @@ func (e *emitter) emitReturnDoor() {
 	e.returnDoor = e.Here()
 	e.Store(asm.Qword, asm.Stack(savedR11), scratch)
 	e.jumpIfInactive(off)
+	e.endHarmlessCall()
 	e.Bind(land)
 	e.Load(asm.Qword, scratch, asm.Stack(savedR11))
 	e.MoveStack(8)

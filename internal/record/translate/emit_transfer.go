@@ -94,10 +94,6 @@ const (
 
 func (e *emitter) emitReturn(b *block) {
 	e.settle(b, edge{})
-	if s := &e.spans[b.span]; s.function {
-		n := e.entries[s.Addr]
-		e.emitReads(n, n.reads)
-	}
 	if e.liveAtEnd(b).flags() {
 		e.Jump(e.returnKeepingFlags)
 	} else {

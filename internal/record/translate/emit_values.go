@@ -7,118 +7,202 @@ import (
 	"github.com/qtrace/qtrace/internal/record/layout"
 	"github.com/qtrace/qtrace/internal/record/x86"
 	"github.com/qtrace/qtrace/internal/signature"
-	"github.com/qtrace/qtrace/trace"
 )
 
-// valueRead is a read from memory: start from a register, add each offset, and
-// follow a pointer after all but the last.
-type valueRead struct {
-	spec    int
-	from    x86.Reg
-	offsets []int32
-	size    int
+// A read keeps its pointer in RAX and works in RCX and RDX, while R11 leads to the
+// record. It changes the flags, and no register.
+var readRegisters = []struct {
+	x86.Reg
+	saved int
+}{{x86.RAX, savedRAX}, {x86.RCX, savedRCX}, {x86.RDX, savedRDX}}
+
+// copyUnit is what the size of a value is rounded up to when it is copied.
+const copyUnit = 4
+
+func (e *emitter) saveReadRegisters() {
+	for _, r := range readRegisters {
+		e.Store(asm.Qword, asm.Stack(r.saved), r.Reg)
+	}
 }
 
-var valueKinds = map[signature.Kind]trace.ValueKind{
-	signature.Bytes: trace.Bytes, signature.Integer: trace.Integer, signature.Text: trace.Text,
+func (e *emitter) restoreReadRegisters() {
+	for _, r := range readRegisters {
+		e.Load(asm.Qword, r.Reg, asm.Stack(r.saved))
+	}
 }
 
-// planReads describes in a function's site what its signature asks for.
-func (e *emitter) planReads(n *entry) (atEntry, atReturn []valueRead) {
-	site := e.siteOf(n)
-	var sig signature.Signature
-	for _, symbol := range e.names[site.Addr] {
-		if s, ok := e.signatures[symbol.Name]; ok {
-			sig = s
-			break
+// original is where a read finds what a register held.
+func original(reg x86.Reg) asm.Operand {
+	for _, r := range readRegisters {
+		if r.Reg == reg {
+			return asm.Stack(r.saved)
 		}
 	}
-	declare := func(name string, kind trace.ValueKind, size int) valueRead {
-		site.Values = append(site.Values, Value{ValueSpec: trace.ValueSpec{Name: name, Kind: kind}, Size: size})
-		return valueRead{spec: len(site.Values) - 1, size: size}
-	}
-	if sig.StackArgs > 0 {
-		read := declare("stack arguments", trace.StackArguments, 8*sig.StackArgs)
-		read.from, read.offsets = x86.RSP, []int32{8}
-		atEntry = append(atEntry, read)
-	}
-	for _, r := range sig.Reads {
-		read := declare(r.Name, valueKinds[r.Kind], r.Size)
-		read.offsets = r.Offsets
-		if len(read.offsets) == 0 {
-			read.offsets = []int32{0}
-		}
-		switch {
-		case r.Arg == signature.Result:
-			read.from, site.Values[read.spec].AtReturn = x86.RAX, true
-			atReturn = append(atReturn, read)
+	return asm.R(reg)
+}
+
+// emitBatches logs the batches of a call that is beginning, and leaves the rest for its
+// return. The return address is depth bytes up the stack. It changes R11 and the flags.
+func (e *emitter) emitBatches(site uint32, batches []batch, depth int) {
+	for _, b := range batches {
+		if !b.atReturn {
+			e.logBatch(site, b, depth)
 			continue
-		case r.Arg < len(argRegisters):
-			read.from = argRegisters[r.Arg]
-		default:
-			read.from = x86.RSP
-			read.offsets = append([]int32{int32(8 + 8*(r.Arg-len(argRegisters)))}, read.offsets...)
 		}
-		atEntry = append(atEntry, read)
+		routine := e.later(&e.cold, func() {
+			e.logBatch(site, b, dueRoutineDepth)
+			e.Return()
+		})
+		e.pushDue(routine, b.keptArg, depth)
 	}
-	return atEntry, atReturn
 }
 
-// emitReads logs values, with the return address on top of the stack. It changes no register.
-func (e *emitter) emitReads(n *entry, reads []valueRead) {
-	if len(reads) == 0 {
+func (e *emitter) logBatch(site uint32, b batch, depth int) {
+	size := layout.HeaderSize + b.size
+	e.beginRecord(size, depth)
+	e.fillBatch(b, layout.HeaderSize, depth)
+	e.commitRecord(layout.NewTag(layout.Value, size, site))
+}
+
+// fillBatch reads a batch into the open record, from an offset on.
+func (e *emitter) fillBatch(b batch, at, depth int) {
+	if len(b.reads) == 0 {
 		return
 	}
-	e.callRoutine(e.later(&e.cold, func() {
-		saved := append(slices.Clone(routineRegisters), scratch)
-		e.PushFlags()
-		e.Push(saved...)
-		e.MoveStack(-signature.MaxReadSize)
-		for _, read := range reads {
-			top := signature.MaxReadSize + 8*len(saved)
-			if read.from == x86.RSP {
-				e.Lea(x86.RSI, asm.Stack(top+16+redZone))
-			} else {
-				e.Load(asm.Qword, x86.RSI, asm.Stack(top-8-8*slices.Index(saved, read.from)))
-			}
-			e.emitRead(n, read)
+	if b.first != 0 {
+		e.Set(asm.Dword, field(at+layout.BatchFirst), b.first)
+	}
+	// Variables alone, as on the hottest functions, need no register.
+	plain := !slices.ContainsFunc(b.reads, func(r valueRead) bool { return e.plainVariable(r) == 0 || r.Size != 8 })
+	if plain {
+		for _, r := range b.reads {
+			e.Copy(field(at+r.at), asm.Program(e.plainVariable(r)))
 		}
-		e.MoveStack(signature.MaxReadSize)
-		e.Pop(saved...)
-		e.PopFlags()
-		e.Return()
-	}))
+		return
+	}
+	e.saveReadRegisters()
+	for i, r := range b.reads {
+		e.emitRead(r, at+r.at, field(at+layout.BatchMissing+2*i), depth)
+	}
+	e.restoreReadRegisters()
 }
 
-// emitRead reads from RSI into a buffer on top of the stack, and logs the buffer.
-func (e *emitter) emitRead(n *entry, read valueRead) {
-	unreadable, log := e.NewLabel(), e.NewLabel()
-	peek := func(offset int32, size int) {
-		e.Lea(x86.RSI, asm.At(x86.RSI, int(offset)))
-		e.Lea(x86.RDI, asm.Stack(0))
-		e.set(x86.RDX, size)
-		e.Call(e.peek)
+// plainVariable returns the address of a value that lies in the program itself, or zero.
+func (e *emitter) plainVariable(r valueRead) uint64 {
+	if len(r.Offsets) > 1 {
+		return 0
 	}
-	last := len(read.offsets) - 1
-	for _, offset := range read.offsets[:last] {
-		peek(offset, 8)
-		e.Imm(asm.Cmp, asm.Qword, asm.R(x86.RAX), 8)
-		e.JumpIf(asm.NotEqual, unreadable)
-		e.Load(asm.Qword, x86.RSI, asm.Stack(0))
-	}
-	peek(read.offsets[last], read.size)
-	e.Jump(log)
-	e.Bind(unreadable)
-	e.set(x86.RAX, 0)
+	return e.inVariable(r.Global, r.Offsets[0], roundUp(r.Size, copyUnit))
+}
 
-	e.Bind(log)
-	words := (read.size + 7) / 8
-	size := layout.ValueData + 8*words
-	e.beginRecord(size, 0)
-	e.Set(asm.Dword, field(layout.ValueSpec), read.spec)
-	e.Store(asm.Dword, field(layout.ValueRead), x86.RAX)
-	for i := range words {
-		e.Copy(field(layout.ValueData+8*i), asm.Stack(8*i))
+// inVariable returns the address at an offset from one of the program's own variables
+// if size bytes there are sure to be mapped, and otherwise zero.
+func (e *emitter) inVariable(name string, offset int32, size int) uint64 {
+	addr, defined := e.Variables[name]
+	if _, moves := e.VariableSlots[name]; !defined || moves {
+		return 0
 	}
-	e.commitRecord(layout.NewTag(layout.Value, size, n.site))
+	return e.mapped(addr+uint64(int64(offset)), size)
+}
+
+func (e *emitter) mapped(addr uint64, size int) uint64 {
+	for _, s := range e.Segments {
+		if s.Writable && addr-s.Addr < s.MemSize && s.MemSize-(addr-s.Addr) >= uint64(size) {
+			return addr
+		}
+	}
+	return 0
+}
+
+// emitRead reads a value to an offset of the record, or says at missing how much it could not.
+func (e *emitter) emitRead(r valueRead, at int, missing asm.Operand, depth int) {
+	size := roundUp(r.Size, copyUnit)
+	if addr := e.plainVariable(r); addr != 0 {
+		e.Lea(x86.RAX, asm.Program(addr))
+		e.copyValue(at, size)
+		return
+	}
+	done := e.NewLabel()
+	unreadable := e.later(&e.cold, func() {
+		e.set(x86.RCX, r.Size)
+		e.Store(asm.Word, missing, x86.RCX)
+		e.Jump(done)
+	})
+	offsets := e.loadStart(r, depth)
+	for i, offset := range offsets {
+		e.Test(x86.RAX)
+		e.JumpIf(asm.Equal, unreadable)
+		if offset != 0 {
+			e.Lea(x86.RAX, asm.At(x86.RAX, int(offset)))
+		}
+		if i < len(offsets)-1 {
+			e.followPointer()
+		}
+	}
+	e.requireReadable(size, e.later(&e.cold, func() {
+		e.set(x86.RCX, r.Size)
+		e.Lea(x86.RDX, asm.At(scratch, at))
+		e.callRoutine(e.fetch)
+		e.Store(asm.Word, missing, x86.RCX)
+		e.Jump(done)
+	}))
+	e.copyValue(at, size)
+	e.Bind(done)
+}
+
+// loadStart puts in RAX a pointer on a read's way, and returns the offsets from there on.
+func (e *emitter) loadStart(r valueRead, depth int) []int32 {
+	if r.Global == "" {
+		e.loadArgument(r.Arg, depth)
+		return r.Offsets
+	}
+	if addr := e.inVariable(r.Global, r.Offsets[0], 8); addr != 0 && len(r.Offsets) > 1 {
+		e.Load(asm.Qword, x86.RAX, asm.Program(addr))
+		return r.Offsets[1:]
+	}
+	if slot := e.mapped(e.VariableSlots[r.Global], 8); slot != 0 {
+		e.Load(asm.Qword, x86.RAX, asm.Program(slot))
+	} else if addr, ok := e.Variables[r.Global]; ok {
+		e.Lea(x86.RAX, asm.Program(addr))
+	} else {
+		e.set(x86.RAX, 0)
+	}
+	return r.Offsets
+}
+
+// loadArgument puts an argument in RAX, once the read registers are saved.
+func (e *emitter) loadArgument(arg, depth int) {
+	switch {
+	case arg == signature.Result:
+		e.Load(asm.Qword, x86.RAX, original(x86.RAX))
+	case arg == keptArgument:
+		e.Load(asm.Qword, x86.RAX, asm.R(duePointer))
+	case arg == stackPointer:
+		e.Lea(x86.RAX, asm.Stack(depth))
+	case arg < len(argRegisters):
+		e.Load(asm.Qword, x86.RAX, original(argRegisters[arg]))
+	default:
+		e.Lea(x86.RAX, asm.Stack(depth+8+8*(arg-len(argRegisters))))
+		e.followPointer()
+	}
+}
+
+// followPointer replaces RAX with the pointer that it points to, or with zero.
+func (e *emitter) followPointer() {
+	done := e.NewLabel()
+	e.requireReadable(8, e.later(&e.cold, func() {
+		e.callRoutine(e.follow)
+		e.Jump(done)
+	}))
+	e.Load(asm.Qword, x86.RAX, asm.At(x86.RAX, 0))
+	e.Bind(done)
+}
+
+// copyValue copies from RAX to an offset of the record.
+func (e *emitter) copyValue(at, size int) {
+	for i := 0; i < size; i += 8 {
+		width := asm.Size(min(size-i, 8))
+		e.Load(width, x86.RCX, asm.At(x86.RAX, i))
+		e.Store(width, field(at+i), x86.RCX)
+	}
 }

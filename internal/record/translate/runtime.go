@@ -11,7 +11,8 @@ type runtime struct {
 	// These routines talk to the kernel. They change R11 and the flags, and
 	// nothing else; system calls are made directly, so errno is left alone too.
 	heal, claim, nextBlock asm.Label
-	peek                   asm.Label
+	// These read values.
+	peek, follow, fetch, runDue, markHarmless asm.Label
 
 	logClock                                asm.Label
 	returnPath, returnKeepingFlags, landing asm.Label
@@ -29,6 +30,7 @@ const (
 	sysNanosleep      = 35
 	sysArchPrctl      = 158
 	sysGettid         = 186
+	sysNewfstatat     = 262
 	sysProcessVMReadv = 310
 
 	archSetGS          = 0x1001
@@ -68,7 +70,6 @@ func (e *emitter) emitRuntime() {
 	e.emitHeal()
 	e.emitClaim()
 	e.emitNextBlock()
-	e.emitPeek()
 }
 
 // emitHeal takes the recorder out of the module, with no help from outside. It
@@ -252,21 +253,4 @@ func (e *emitter) readTicks(r x86.Reg) {
 	e.ShiftLeft(x86.RDX, 32)
 	e.From(asm.Or, asm.Qword, x86.RAX, asm.R(x86.RDX))
 	e.Load(asm.Qword, r, asm.R(x86.RAX))
-}
-
-// emitPeek copies RDX bytes from RSI to RDI, and leaves in RAX how many it
-// could, or less than one. The kernel does the reading, so a bad pointer cannot
-// fault. It changes every routine register.
-func (e *emitter) emitPeek() {
-	e.peek = e.Here()
-	e.Push(x86.RDX, x86.RSI, x86.RDX, x86.RDI) // two iovecs
-	e.Load(asm.Dword, x86.RDI, asm.GS(layout.SlotTID))
-	e.Lea(x86.RSI, asm.Stack(0))
-	e.set(x86.RDX, 1)
-	e.Lea(x86.R10, asm.Stack(16))
-	e.set(x86.R8, 1)
-	e.set(x86.R9, 0)
-	e.syscall(sysProcessVMReadv)
-	e.MoveStack(32)
-	e.Return()
 }

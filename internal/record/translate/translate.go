@@ -98,6 +98,8 @@ type Value struct {
 	trace.ValueSpec
 	Size     int
 	AtReturn bool
+	// First is the index of the first value in its batch, and Offset is its place there.
+	First, Offset int
 }
 
 // Skipped is code that is not recorded in full.
