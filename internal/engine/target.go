@@ -7,4 +7,6 @@ type Target struct {
 	PID        int
 	Signatures []signature.Signature
 	Names      []signature.Name
+	// Module reports whether the library at a path is part of the engine, and so is recorded too.
+	Module func(path string) bool
 }

@@ -22,8 +22,9 @@ import (
 
 const (
 	cacheSuffix = ".translation"
-	// cachedFiles is how many translations are kept; one of PostgreSQL takes about 20 MB.
-	cachedFiles = 8
+	// cacheSize bounds the translations that are kept. One of PostgreSQL takes
+	// about 20 MB, and most of its modules' under 1 MB.
+	cacheSize = 200 << 20
 )
 
 // translatorVersion identifies this very executable, so that no change to the
@@ -49,7 +50,7 @@ func translateCached(dir string, file []byte, hash string, o translate.Options) 
 	}
 	t, err := translate.Translate(p, o)
 	if err == nil && path != "" && writeCache(path, t) == nil {
-		trimCache(filepath.Dir(path))
+		trimCache(filepath.Dir(path), cacheSize)
 	}
 	return t, err
 }
@@ -112,8 +113,8 @@ func writeCache(path string, t *translate.Translation) error {
 	return os.Rename(f.Name(), path)
 }
 
-// trimCache removes all but the most recently used translations.
-func trimCache(dir string) {
+// trimCache removes all but the most recently used translations that fit in limit bytes.
+func trimCache(dir string, limit int64) {
 	entries, _ := os.ReadDir(dir)
 	var files []os.FileInfo
 	for _, entry := range entries {
@@ -122,8 +123,11 @@ func trimCache(dir string) {
 		}
 	}
 	slices.SortFunc(files, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, old := range files[min(len(files), cachedFiles):] {
-		_ = os.Remove(filepath.Join(dir, old.Name()))
+	var size int64
+	for i, file := range files {
+		if size += file.Size(); size > limit && i > 0 {
+			_ = os.Remove(filepath.Join(dir, file.Name()))
+		}
 	}
 }
 

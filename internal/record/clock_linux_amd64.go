@@ -1,9 +1,12 @@
 package record
 
-import "time"
+import (
+	"time"
 
-// ticks reads the time-stamp counter.
-func ticks() uint64
+	"github.com/qtrace/qtrace/internal/record/ptracer"
+)
+
+func ticks() uint64 { return ptracer.Ticks() }
 
 // moment is one instant on both clocks.
 type moment struct {

@@ -170,7 +170,7 @@ run_values
   read_result(0) = 0 before=unreadable after=unreadable
 `}},
 
-	{name: "threads", options: record.Options{Modules: []string{"libpart.so"}}, trees: []string{`
+	{name: "threads", options: record.Options{Module: func(path string) bool { return strings.HasSuffix(path, "/libpart.so") }}, trees: []string{`
 run_threads
   pthread_create = 0i external
   sem_post = 0i external

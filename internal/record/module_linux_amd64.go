@@ -27,11 +27,12 @@ type module struct {
 	text    procfs.Mapping
 	hash    string
 	textSum uint32
+	code    uint64
 }
 
-// loadModules translates the process's executable and the libraries named.
-func loadModules(p *procfs.Process, maps procfs.Maps, o Options) ([]*module, error) {
-	exe, err := p.OpenFile("exe", os.O_RDONLY)
+// loadExecutable translates the process's executable.
+func loadExecutable(p *procfs.Process, maps procfs.Maps, o Options) (*module, error) {
+	exe, err := p.OpenFile("exe", os.O_RDONLY) // this is the running file, even if another has taken its name
 	if err != nil {
 		return nil, err
 	}
@@ -41,40 +42,54 @@ func loadModules(p *procfs.Process, maps procfs.Maps, o Options) ([]*module, err
 		return nil, err
 	}
 	exePath, _ := os.Readlink(exe.Name()) // some file systems show the map another inode
-	wanted := []func(procfs.Mapping) bool{func(m procfs.Mapping) bool { return m.Inode == inode(info) || m.Path == exePath }}
-	for _, name := range o.Modules {
-		wanted = append(wanted, func(m procfs.Mapping) bool { return filepath.Base(m.Path) == name })
+	at := slices.IndexFunc(maps, func(m procfs.Mapping) bool { return m.IsText() && (m.Inode == inode(info) || m.Path == exePath) })
+	if at < 0 {
+		return nil, fmt.Errorf("the code of process %d is not mapped from its file, so it could not be restored; start it without remapping its text to huge pages", p.PID)
 	}
+	file, err := readAll(exe)
+	var m *module
+	if err == nil {
+		m, err = loadModule(file, maps, maps[at], o.CacheDir, o.translation(1))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot record %s: %w", maps[at].Path, err)
+	}
+	return m, nil
+}
 
-	var modules []*module
-	options := translate.Options{FirstSite: 1, Signatures: o.Signatures, Names: o.Names, TimeEveryCall: o.TimeEveryCall}
-	for i, matches := range wanted {
-		at := slices.IndexFunc(maps, func(m procfs.Mapping) bool { return m.IsText() && matches(m) })
-		switch {
-		case at < 0 && i == 0:
-			return nil, fmt.Errorf("the code of process %d is not mapped from its file, so it could not be restored; start it without remapping its text to huge pages", p.PID)
-		case at < 0:
-			return nil, fmt.Errorf("process %d has not loaded %s", p.PID, o.Modules[i-1])
-		case slices.ContainsFunc(modules, func(m *module) bool { return m.text == maps[at] }):
+func (o Options) translation(firstSite uint32) translate.Options {
+	return translate.Options{FirstSite: firstSite, Signatures: o.Signatures, Names: o.Names, TimeEveryCall: o.TimeEveryCall}
+}
+
+// addModules maps the translations of the wanted libraries that are loaded.
+func (r *Recording) addModules() {
+	maps, _ := r.target.Maps()
+	seen := map[uint64]bool{r.modules[0].text.Inode: true}
+	for _, text := range maps {
+		if r.options.Module == nil || !text.IsText() || seen[text.Inode] || !r.options.Module(text.Path) {
 			continue
 		}
-		var file []byte
-		if i == 0 {
-			file, err = readAll(exe) // this is the running file, even if another has taken its name
-		} else {
-			file, err = readMapped(p, maps[at])
+		seen[text.Inode] = true
+		if err := r.addModule(maps, text); err != nil {
+			r.out.AddLoss(lossModules, 1)
 		}
-		var m *module
-		if err == nil {
-			m, err = loadModule(file, maps, maps[at], o.CacheDir, options)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("cannot record %s: %w", maps[at].Path, err)
-		}
-		modules = append(modules, m)
-		options.FirstSite += uint32(len(m.Translation.Sites))
 	}
-	return modules, nil
+}
+
+func (r *Recording) addModule(maps procfs.Maps, text procfs.Mapping) error {
+	file, err := readMapped(r.target.Process, text)
+	if err != nil {
+		return err
+	}
+	firstSite := uint32(1)
+	for _, m := range r.modules {
+		firstSite += uint32(len(m.Translation.Sites))
+	}
+	m, err := loadModule(file, maps, text, r.options.CacheDir, r.options.translation(firstSite))
+	if err == nil {
+		err = r.install(m)
+	}
+	return err
 }
 
 func loadModule(file []byte, maps procfs.Maps, text procfs.Mapping, cacheDir string, o translate.Options) (*module, error) {
@@ -132,7 +147,7 @@ func readAll(f *os.File) ([]byte, error) {
 func (m *module) image(code uint64) layout.Image { return m.Translation.Image(m.Bias, code) }
 
 func (m *module) patch() ptracer.Patch {
-	patch := ptracer.Patch{TextSum: m.textSum}
+	patch := ptracer.Patch{Code: m.code, TextSum: m.textSum}
 	for _, door := range m.Translation.Doors {
 		patch.Doors = append(patch.Doors, [2]uint32{door.Text, door.Code})
 	}

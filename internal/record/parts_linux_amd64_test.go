@@ -78,12 +78,17 @@ func TestCacheOnlyTrustsWholePrivateFiles(t *testing.T) {
 			t.Errorf("a %s file is used: %v", name, err)
 		}
 	}
+	const cachedFiles = 8
 	for i := range 2 * cachedFiles {
 		if err := writeCache(cachePath(dir, "hash", translate.Options{FirstSite: uint32(i)}), want); err != nil {
 			t.Fatal(err)
 		}
 	}
-	trimCache(dir)
+	info, err := os.Stat(cachePath(dir, "hash", translate.Options{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	trimCache(dir, cachedFiles*info.Size())
 	if files, _ := filepath.Glob(dir + "/*"); len(files) != cachedFiles {
 		t.Errorf("%d files are kept", len(files))
 	}

@@ -14,10 +14,13 @@ type Options struct {
 	// Helper is the one from Launch, when the process descends from the command
 	// that it launched. Nil starts one.
 	Helper *Helper
-	// Modules are the base names of loaded libraries to record besides the executable.
-	Modules    []string
-	Signatures []signature.Signature
-	Names      []signature.Name
+	// Module reports whether the library at a path is to be recorded like the
+	// executable. Nil records none.
+	Module func(path string) bool
+	// ModuleMissed is told, during Stop, of each such library that could not be.
+	ModuleMissed func(name string, cause error)
+	Signatures   []signature.Signature
+	Names        []signature.Name
 	// TimeEveryCall reads the clock at every call and return.
 	TimeEveryCall bool
 	// MaxSize ends the recording before the trace outgrows it. Zero is no limit.
@@ -42,5 +45,6 @@ const (
 	lossReturnsUnseen = "returns_unseen"
 	lossDamaged       = "incomplete_records"
 	lossValuesUnread  = "values_unread"
+	lossModules       = "unrecorded_modules"
 	lossLateStart     = "late_start"
 )

@@ -87,14 +87,18 @@ func (r *Recording) prepare(ctx context.Context, pid int) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.modules, err = loadModules(r.target.Process, maps, r.options); err != nil {
+	exe, err := loadExecutable(r.target.Process, maps, r.options)
+	if err != nil {
 		return err
 	}
 	debug.FreeOSMemory() // what translating used, before the rings and the encoder need theirs
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := r.install(); err != nil {
+	if err := r.install(exe); err != nil {
+		return err
+	}
+	if err := r.target.Populate(); err != nil {
 		return err
 	}
 	r.clock.NanosPerTick = nanosPerTick(began)
@@ -118,7 +122,7 @@ func (r *Recording) lock(pid int) (err error) {
 }
 
 // install maps the arena and the images in the process, and fills them.
-func (r *Recording) install() error {
+func (r *Recording) install(m *module) error {
 	memory, err := r.target.OpenFile("mem", os.O_RDONLY)
 	if err != nil {
 		return err
@@ -128,44 +132,56 @@ func (r *Recording) install() error {
 	if err != nil {
 		return err
 	}
-	plan, err := planMemory(memory, maps, r.modules)
+	plan, err := planMemory(memory, maps, []*module{m})
 	if err != nil {
 		return err
+	}
+	if r.arena != nil {
+		plan.Stale = nil
 	}
 	mapped, err := r.target.Map(plan)
 	if err != nil {
 		return err
 	}
 	defer mapped.Close()
-	if r.arena, err = openArena(mapped.ArenaFile); err != nil {
-		return fmt.Errorf("allocate the ring: %w; free some memory", err)
-	}
-	r.cleanups = append(r.cleanups, r.arena.close)
-	for i, m := range r.modules {
-		if err := fillImage(m, plan.Images[i].Image, mapped.Tables[i], mapped.Code[i]); err != nil {
-			return fmt.Errorf("allocate the translation of %s: %w; free some memory", m.Name, err)
+	if r.arena == nil {
+		if r.arena, err = openArena(mapped.ArenaFile); err != nil {
+			return fmt.Errorf("allocate the ring: %w; free some memory", err)
 		}
-		m.Translation.Code, m.Translation.Targets, m.Translation.Outside = nil, nil, nil
+		r.cleanups = append(r.cleanups, r.arena.close)
 	}
-	r.libraries = newLibraries(r.target.Process, memory, maps, r.modules, r.out)
-	r.libraries.refresh()
-	return r.target.Populate()
+	if err := fillImage(m, plan.Images[0].Image, mapped.Tables[0], mapped.Code[0]); err != nil {
+		return fmt.Errorf("allocate the translation of %s: %w; free some memory", m.Name, err)
+	}
+	m.Translation.Code, m.Translation.Targets, m.Translation.Outside = nil, nil, nil
+	m.code, r.modules = plan.Images[0].Code, append(r.modules, m)
+	return nil
 }
 
 // Start begins recording.
 func (r *Recording) Start() error {
+	r.addModules()
+	memory, err := r.target.OpenFile("mem", os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer memory.Close()
+	maps, err := r.target.Maps()
+	if err != nil {
+		return err
+	}
+	r.libraries = newLibraries(r.target.Process, memory, maps, r.modules, r.out)
 	var patches []ptracer.Patch
 	for _, m := range r.modules {
 		patches = append(patches, m.patch())
 	}
 	r.awaitRest(50 * time.Millisecond)
-	asked := ticks()
 	armed, err := r.target.Arm(patches)
 	if err != nil {
 		r.arena.stop()
 		return err
 	}
-	r.clock.Zero = asked + uint64(float64(armed.After)/r.clock.NanosPerTick)
+	r.clock.Zero = armed.Ticks
 	missing := map[uint64]bool{}
 	for _, addr := range armed.Doorless {
 		missing[addr] = true

@@ -35,6 +35,7 @@ func (r *processRecorder) launch(server *exec.Cmd) (err error) {
 
 func (r *processRecorder) Prepare(ctx context.Context, target engine.Target) (err error) {
 	r.options.Signatures, r.options.Names = target.Signatures, target.Names
+	r.options.Module = target.Module
 	r.Recording, err = record.Prepare(ctx, target.PID, r.writer, r.options)
 	return err
 }

@@ -46,6 +46,11 @@ func (r *run) noteModules() {
 	}
 }
 
+// isRecordedModule leaves out the JIT compiler, whose work is all in LLVM.
+func isRecordedModule(file string) bool {
+	return isServerModule(file) && path.Base(file) != "llvmjit.so"
+}
+
 // isServerModule tells a language or extension from the system's libraries and their plug-ins.
 func isServerModule(file string) bool {
 	dir, name := path.Split(file)

@@ -14,5 +14,5 @@ func (r *run) target(pid int) (engine.Target, error) {
 		profile = meaning.Profile().Extend(profile)
 	}
 	signatures, err := profile.SignaturesFor(major)
-	return engine.Target{PID: pid, Signatures: signatures, Names: profile.NamesFor(major)}, err
+	return engine.Target{PID: pid, Signatures: signatures, Names: profile.NamesFor(major), Module: isRecordedModule}, err
 }

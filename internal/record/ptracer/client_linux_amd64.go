@@ -122,7 +122,10 @@ func (t *Target) Map(plan Plan) (*Mapped, error) {
 		files = files[1:]
 		return f
 	}
-	m := &Mapped{Arena: answer.Arena, ArenaFile: next(), Code: make([]*os.File, len(plan.Images))}
+	m := &Mapped{Arena: answer.Arena, Code: make([]*os.File, len(plan.Images))}
+	if m.Arena != 0 {
+		m.ArenaFile = next()
+	}
 	for i, image := range plan.Images {
 		m.Tables = append(m.Tables, next())
 		if !image.Filled {
@@ -141,7 +144,7 @@ func (t *Target) Populate() error {
 	return err
 }
 
-// Arm begins recording.
+// Arm begins recording in the images that have patches.
 func (t *Target) Arm(patches []Patch) (Armed, error) {
 	answer, _, err := t.helper.ask(request{Op: opArm, PID: t.PID, Patches: patches})
 	return answer.Armed, err

@@ -2,10 +2,10 @@ package ptracer
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,48 +15,75 @@ import (
 // maxStackScan bounds the search of a thread's stack for signal frames.
 const maxStackScan = 8 << 20
 
-// arm begins recording. Each step is safe to die after: threads get a GS base
-// before anything can use it, and doors only lead to an active image.
+// arming is an image that is about to get its doors.
+type arming struct {
+	*image
+	text []byte
+}
+
+// arm begins recording in some images.
 func (t *target) arm(patches []Patch) (armed Armed, err error) {
-	began := time.Now()
-	texts := make([][]byte, len(t.images))
-	for i, image := range t.images {
-		if texts[i], err = t.read(image.Text, image.TextSize); err != nil {
-			return armed, err
+	var ready []arming
+	for _, patch := range patches {
+		at := slices.IndexFunc(t.images, func(i *image) bool { return i.Code == patch.Code })
+		if at < 0 {
+			return armed, fmt.Errorf("process %d has no translation at %#x", t.PID, patch.Code)
 		}
-		if TextSum(texts[i]) != patches[i].TextSum {
-			return armed, fmt.Errorf("the code of process %d differs from its file; remove the breakpoints or uprobes that other tools have set in it", t.PID)
+		a, err := t.copyText(t.images[at], &patch)
+		switch {
+		case err == nil:
+			ready = append(ready, a)
+		case errors.Is(err, ErrAltered) && at > 0:
+			armed.Altered = append(armed.Altered, patch.Code)
+		default:
+			return armed, fmt.Errorf("cannot record process %d: %w", t.PID, err)
 		}
 	}
-	t.armed = true
-	for i, image := range t.images {
-		// Copy the pages on write while the process runs, to keep its pause short.
-		if err := t.write(image.Text, texts[i]); err != nil {
-			return armed, err
-		}
+	err = t.holdOutside(places(t.images), func(h *hold) error { return h.openDoors(ready, &armed) })
+	return armed, err
+}
+
+// ErrAltered says that a module's code is not what was translated.
+var ErrAltered = errors.New("its code differs from its file; remove the breakpoints or uprobes that other tools have set in it")
+
+// copyText checks an image's text, and has its pages copied on write. That changes
+// no byte, so it is done while the process runs, to keep its pause short.
+func (t *target) copyText(image *image, patch *Patch) (arming, error) {
+	text, err := t.read(image.Text, image.TextSize)
+	if err != nil {
+		return arming{}, err
 	}
-	err = t.holdOutside(t.images, func(h *hold) error {
+	if TextSum(text) != patch.TextSum {
+		return arming{}, ErrAltered
+	}
+	image.patch = patch
+	return arming{image, text}, t.write(image.Text, text)
+}
+
+// openDoors is safe to die in: threads get a GS base before anything can use it,
+// and doors only lead to an active image.
+func (h *hold) openDoors(ready []arming, armed *Armed) error {
+	if len(ready) > 0 && ready[0].image == h.images[0] {
 		if err := h.giveSlots(); err != nil {
 			return err
 		}
-		resumes, err := h.resumeAddresses()
-		if err != nil {
+	}
+	resumes, err := h.resumeAddresses()
+	if err != nil {
+		return err
+	}
+	for _, a := range ready {
+		armed.Doorless = append(armed.Doorless, writeDoors(a.text, a.Image, a.patch.Doors, resumes)...)
+		state, _ := binary.Append(nil, binary.LittleEndian, []uint64{a.TextSize, a.Text, a.Table(), h.arena})
+		if err := h.write(a.State(), state); err != nil {
 			return err
 		}
-		for i, image := range t.images {
-			armed.Doorless = append(armed.Doorless, writeDoors(texts[i], image, patches[i].Doors, resumes)...)
-			state, _ := binary.Append(nil, binary.LittleEndian, []uint64{image.TextSize, image.Text, image.Table(), t.arena})
-			if err := t.write(image.State(), state); err != nil {
-				return err
-			}
-			if err := t.write(image.Text, texts[i]); err != nil {
-				return err
-			}
+		if err := h.write(a.Text, a.text); err != nil {
+			return err
 		}
-		armed.After = time.Since(began)
-		return nil
-	})
-	return armed, err
+	}
+	armed.Ticks = Ticks()
+	return nil
 }
 
 // TextSum returns the checksum of a module's text pages, less the last bytes,
@@ -128,20 +155,22 @@ func writeDoors(text []byte, image layout.Image, doors [][2]uint32, resumes []ui
 }
 
 func (t *target) disarm() error {
-	if !t.mapped {
+	if len(t.images) == 0 {
 		return nil
 	}
 	err := t.hold(func(h *hold) error {
-		return h.withStub(t.images, func() error {
+		return h.withStub(places(t.images), func() error {
 			for _, image := range t.images {
-				if err := h.deactivate(image, t.armed); err != nil {
+				if err := h.deactivate(image.Image, image.patch != nil); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	})
-	t.mapped = err != nil
+	if err == nil {
+		t.images = nil
+	}
 	return err
 }
 

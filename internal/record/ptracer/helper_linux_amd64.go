@@ -151,8 +151,10 @@ func (h *helper) carryOut(r request) (answer response, files []*os.File, err err
 	case !locked:
 		err = fmt.Errorf("process %d is not locked", r.PID)
 	case r.Op == opMap:
-		files, err = t.mapMemory(r.Plan)
-		answer.Arena = t.arena
+		first := t.arena == 0
+		if files, err = t.mapMemory(r.Plan); first {
+			answer.Arena = t.arena
+		}
 	case r.Op == opPopulate:
 		err = t.populate()
 	case r.Op == opArm:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -15,14 +16,15 @@ import (
 )
 
 const (
-	readWrite = unix.PROT_READ | unix.PROT_WRITE
-	anonymous = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS
+	readWrite   = unix.PROT_READ | unix.PROT_WRITE
+	readExecute = unix.PROT_READ | unix.PROT_EXEC
+	anonymous   = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS
 )
 
-// mapMemory carries out a plan, and returns the files of the arena and then of
-// each image's table and code. All that it maps is inert until filled and armed.
+// mapMemory carries out a plan, and returns the files of the arena, unless it has
+// been mapped before, and then of each image's table and code. All that it maps is
+// inert until filled and armed.
 func (t *target) mapMemory(plan Plan) (files []*os.File, err error) {
-	t.arena, t.images = plan.Arena, nil
 	share := func(h *hold, name string, addr, size, protection uint64, start ...byte) (uint64, error) {
 		file, addr, err := h.share(name, addr, size, protection, start)
 		if file != nil {
@@ -30,12 +32,14 @@ func (t *target) mapMemory(plan Plan) (files []*os.File, err error) {
 		}
 		return addr, err
 	}
-	err = t.holdOutside(plan.Stale, func(h *hold) error {
-		return h.withStub(plan.Stale, func() (err error) {
-			for _, image := range plan.Stale {
-				if err := h.deactivate(image, false); err != nil {
+	present := slices.Concat(places(t.images), plan.Stale)
+	err = t.holdOutside(present, func(h *hold) error {
+		return h.withStub(present, func() (err error) {
+			for _, stale := range plan.Stale {
+				if err := h.deactivate(stale, false); err != nil {
 					return err
 				}
+				t.images = slices.DeleteFunc(t.images, func(i *image) bool { return i.Image == stale })
 			}
 			// Reserve first: the kernel might give the arena the same place.
 			for _, image := range plan.Images {
@@ -43,24 +47,25 @@ func (t *target) mapMemory(plan Plan) (files []*os.File, err error) {
 					return err
 				}
 			}
-			if t.arena, err = share(h, ArenaName, t.arena, layout.ArenaSize, readWrite); err != nil {
-				return err
-			}
-			for _, image := range plan.Images {
-				if _, err := share(h, tableName, image.Table(), layout.TableSize(image.TextSize), unix.PROT_READ); err != nil {
+			if t.arena == 0 {
+				if t.arena, err = share(h, ArenaName, plan.Arena, layout.ArenaSize, readWrite); err != nil {
 					return err
 				}
-				if !image.Filled {
-					if _, err := share(h, CodeName, image.Code, image.CodeSize, unix.PROT_READ|unix.PROT_EXEC, codeHeader(image.Image)...); err != nil {
+			}
+			for _, planned := range plan.Images {
+				if _, err := share(h, tableName, planned.Table(), layout.TableSize(planned.TextSize), unix.PROT_READ); err != nil {
+					return err
+				}
+				if !planned.Filled {
+					if _, err := share(h, CodeName, planned.Code, planned.CodeSize, readExecute, codeHeader(planned.Image)...); err != nil {
 						return err
 					}
 				}
-				t.images = append(t.images, image.Image)
+				t.images = append(t.images, &image{Image: planned.Image})
 			}
 			return nil
 		})
 	})
-	t.mapped = err == nil
 	return files, err
 }
 
@@ -212,8 +217,8 @@ func (h *hold) endsWithSpare(maps procfs.Maps, size uint64) bool {
 }
 
 func (t *target) populate() error {
-	return t.holdOutside(t.images, func(h *hold) error {
-		return h.withStub(t.images, func() error {
+	return t.holdOutside(places(t.images), func(h *hold) error {
+		return h.withStub(places(t.images), func() error {
 			ranges := [][2]uint64{{t.arena + uint64(layout.SlotBase(1)), layout.RingEnd}}
 			for _, image := range t.images {
 				ranges = append(ranges, [2]uint64{image.Table(), layout.TableSize(image.TextSize)}, [2]uint64{image.Code, image.CodeSize})

@@ -17,7 +17,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,7 +34,8 @@ const (
 type Plan struct {
 	// Arena is where an earlier recording left the arena, or zero.
 	Arena uint64
-	// Stale are the images that earlier recordings left, which may still be active.
+	// Stale are images that may still be active: those that earlier recordings
+	// left, or those of modules that have been unloaded.
 	Stale  []layout.Image
 	Images []PlannedImage
 }
@@ -50,6 +50,7 @@ type PlannedImage struct {
 
 // Mapped is the memory that the client must now fill.
 type Mapped struct {
+	// Arena and its file come with the first plan only.
 	Arena     uint64
 	ArenaFile *os.File
 	// Tables and Code are by image. Code that is already filled has no file.
@@ -58,6 +59,8 @@ type Mapped struct {
 
 // Patch is the doors of one image.
 type Patch struct {
+	// Code is the image's address.
+	Code uint64
 	// TextSum is the CRC-32 that the text must have without them.
 	TextSum uint32
 	// Doors are pairs of an offset in the text and one in the image's code.
@@ -66,11 +69,16 @@ type Patch struct {
 
 // Armed says how recording began.
 type Armed struct {
-	// After is how long after the request the process went on.
-	After time.Duration
+	// Ticks is a reading of the clock from just before the process went on.
+	Ticks uint64
+	// Altered are the libraries' images that were left out, since their text differs from its file.
+	Altered []uint64
 	// Doorless are the places that got no door, because a thread might go on inside it.
 	Doorless []uint64
 }
+
+// Ticks reads the time-stamp counter.
+func Ticks() uint64
 
 type operation uint8
 

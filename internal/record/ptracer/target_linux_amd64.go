@@ -18,10 +18,23 @@ type target struct {
 	*procfs.Process
 	memory *os.File
 
-	arena  uint64
-	images []layout.Image
-	// mapped says that there are tables to free, and armed that there may be doors to remove.
-	mapped, armed bool
+	arena uint64
+	// images have tables to free. The executable's is the first.
+	images []*image
+}
+
+// image is one that the helper has mapped.
+type image struct {
+	layout.Image
+	// patch is set once there may be doors to remove.
+	patch *Patch
+}
+
+func places(images []*image) (all []layout.Image) {
+	for _, image := range images {
+		all = append(all, image.Image)
+	}
+	return all
 }
 
 // lockTime covers the helper of a recorder that was just killed, which is still detaching.

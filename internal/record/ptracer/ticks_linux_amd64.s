@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-TEXT ·ticks(SB), NOSPLIT, $0-8
+TEXT ·Ticks(SB), NOSPLIT, $0-8
 	LFENCE
 	RDTSC
 	SHLQ $32, DX
