@@ -72,6 +72,7 @@ func (s *Server) Run(ctx context.Context, request engine.Request, recorder engin
 		err = r.finish(ctx, fireDeferred)
 	}
 	r.addNotes(ctx, statement, err == nil)
+	r.endAndKeepCatalog(ctx)
 	if err == nil {
 		err = stopErr
 	}

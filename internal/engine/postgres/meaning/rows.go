@@ -1,0 +1,108 @@
+package meaning
+
+import (
+	"encoding/binary"
+
+	"github.com/qtrace/qtrace/internal/engine"
+)
+
+// unopened stands for any relation that was opened before the recording, and that no page shows.
+var unopened = engine.Relation{Name: "unknown relation"}
+
+// rowID decodes an ItemPointer, whose block is in two halves.
+func rowID(data []byte) (block uint32, slot uint16, ok bool) {
+	if len(data) < 6 {
+		return 0, 0, false
+	}
+	half := binary.LittleEndian.Uint16
+	return uint32(half(data))<<16 | uint32(half(data[2:])), half(data[4:]), true
+}
+
+// pageOf returns a page of the relation at an address.
+func (w *storageWatch) pageOf(address uint64, block uint32) engine.Page {
+	page := engine.Page{Relation: &unopened, Fork: engine.MainFork, Block: block}
+	if r := w.opened[address]; r != nil {
+		page.Relation = &r.Relation
+	}
+	return page
+}
+
+func (w *storageWatch) watchRows() {
+	found := func(c *engine.Call) bool { return uint8(c.Result) != 0 }
+	const tmOK = 0
+	done := func(c *engine.Call) bool { return uint32(c.Result) == tmOK }
+	placed := func(*engine.Call) bool { return w.Caller(1) != "heap_update" }
+
+	on := func(function string, action engine.Action, relation int, succeeded func(*engine.Call) bool) {
+		w.On(function, func(c *engine.Call) {
+			block, slot, ok := rowID(c.Bytes("row_id"))
+			if !ok || !c.Returned() || !succeeded(c) {
+				return
+			}
+			a := engine.Access{Action: action, Page: w.pageOf(c.Args[relation], block), Slot: slot}
+			if action == engine.RowUpdated {
+				if a.NewBlock, a.NewSlot, ok = rowID(c.Bytes("new_row_id")); !ok {
+					return
+				}
+			}
+			w.report(a)
+		})
+	}
+	on("heap_hot_search_buffer", engine.RowFetched, 1, found)
+	on("heap_fetch", engine.RowFetched, 0, found)
+	on("RelationPutHeapTuple", engine.RowInserted, 0, placed)
+	on("heap_update", engine.RowUpdated, 0, done)
+	on("heap_delete", engine.RowDeleted, 0, done)
+	on("heap_lock_tuple", engine.RowLocked, 0, done)
+}
+
+// descent is a way down an index. Descents nest, since a comparison may look in a catalog.
+type descent struct {
+	last engine.Page
+	path []uint32
+}
+
+// maxPath bounds a descent that has to move right for long.
+const maxPath = 64
+
+func (w *storageWatch) watchIndexes() {
+	for _, function := range []string{"_bt_search", "_bt_get_endpoint", "ginFindLeafPage"} {
+		w.On(function, w.beginDescent)
+		w.OnEnd(function, w.endDescent)
+	}
+	// Every kind of index that splits its pages says so here, for serializable transactions.
+	w.On("PredicateLockPageSplit", func(c *engine.Call) {
+		made, ok := c.Arg(2)
+		caller := w.Caller(1)
+		if ok && uint32(made) != uint32(c.Args[1]) && caller != "PredicateLockPageCombine" && caller != "createPostingTree" {
+			w.report(engine.Access{Action: engine.PageSplit, Page: w.pageOf(c.Args[0], uint32(c.Args[1])), NewBlock: uint32(made)})
+		}
+	})
+}
+
+func (w *storageWatch) beginDescent(*engine.Call) {
+	var path []uint32
+	if n := len(w.descents); n < cap(w.descents) {
+		path = w.descents[:n+1][n].path[:0]
+	}
+	w.descents = append(w.descents, descent{path: path})
+}
+
+// descend adds a page to the innermost descent, whose first page says which index it is in.
+func (w *storageWatch) descend(page engine.Page) {
+	if len(w.descents) == 0 {
+		return
+	}
+	d := &w.descents[len(w.descents)-1]
+	if d.last.Relation == nil || page.Relation == d.last.Relation && page != d.last {
+		d.last, d.path = page, append(d.path[:min(len(d.path), maxPath-1)], page.Block)
+	}
+}
+
+func (w *storageWatch) endDescent(*engine.Call) {
+	d := &w.descents[len(w.descents)-1]
+	w.descents = w.descents[:len(w.descents)-1]
+	if d.last.Relation != nil {
+		w.report(engine.Access{Action: engine.IndexDescent, Page: d.last, Path: d.path})
+	}
+}
