@@ -12,6 +12,9 @@ type Server interface {
 	// recording to save, whatever the error: a *ServerError if the statement
 	// failed, or one that wraps the context's if it was cancelled.
 	Run(ctx context.Context, request Request, recorder Recorder) (*Outcome, error)
+	// Identify says what it can, briefly and with the request's rights, of the rows and
+	// relations of a run that is over. It changes nothing, and leaves out what is not certain.
+	Identify(ctx context.Context, request Request, wanted Unidentified) Identities
 }
 
 // Recorder records one process. A run calls each method at most once, in this

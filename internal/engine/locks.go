@@ -35,7 +35,7 @@ const (
 	Released   LockOutcome = "released"
 	StillHeld  LockOutcome = "still held"  // at the end of the recording
 	HeldBefore LockOutcome = "held before" // the recording began
-	Untracked  LockOutcome = "untracked"   // too many were held to follow this one to its end
+	Untracked  LockOutcome = "untracked"   // it could not be followed to its release
 
 	Refused    LockOutcome = "refused" // another had it, and the request would not wait for it
 	RowChanged LockOutcome = "row changed"
@@ -128,10 +128,4 @@ func (k RowKey) String() string {
 		parts[i] = column.Name + "=" + column.Value
 	}
 	return strings.Join(parts, ", ")
-}
-
-// Unidentified is what only the server can say more of.
-type Unidentified struct {
-	Relations []uint32
-	Rows      []RowVersion
 }
