@@ -107,9 +107,11 @@ func (r *Resource) String() string {
 // RowVersion is one version of a row. File and Creator tell it from whatever else
 // may lie at its address later, and File is zero if they are unknown.
 type RowVersion struct {
-	Relation, File, Block uint32
-	Slot                  uint16
-	Creator               uint32 // the transaction that wrote it
+	Relation uint32 `json:"relation"`
+	File     uint32 `json:"file"`
+	Block    uint32 `json:"block"`
+	Slot     uint16 `json:"slot"`
+	Creator  uint32 `json:"creator"` // the transaction that wrote it
 }
 
 // Address writes where the version lies in its relation.
@@ -119,7 +121,10 @@ func (v RowVersion) Address() string { return fmt.Sprintf("(%d,%d)", v.Block, v.
 type RowKey []KeyColumn
 
 // KeyColumn is a column with its value as text.
-type KeyColumn struct{ Name, Value string }
+type KeyColumn struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
 
 // String writes the key as "a=1, b=2".
 func (k RowKey) String() string {

@@ -77,3 +77,7 @@ func TestAFullDiskKeepsTheOldTrace(t *testing.T) {
 	}
 	expectFiles(t, "out=old")
 }
+
+func (*standIn) Identify(context.Context, engine.Request, engine.Unidentified) engine.Identities {
+	return engine.Identities{}
+}

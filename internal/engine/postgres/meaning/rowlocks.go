@@ -15,6 +15,8 @@ var rowLockModes = [...]string{"FOR KEY SHARE", "FOR SHARE", "FOR NO KEY UPDATE"
 
 const forUpdate, unknownRowMode = 3, 4
 
+var rowLockers = []string{"heap_lock_tuple", "heap_update", "heap_delete"}
+
 // rowRequest is a call that locks a row, as all do that change one.
 type rowRequest struct {
 	version engine.RowVersion
@@ -34,7 +36,7 @@ func (r *rowRequests) current() *rowRequest {
 // watchRowRequests shows ended, if not nil, each request whose row is known.
 func (t *thread) watchRowRequests(ended func(*engine.Call, *rowRequest)) *rowRequests {
 	requests := new(rowRequests)
-	for _, function := range []string{"heap_lock_tuple", "heap_update", "heap_delete"} {
+	for _, function := range rowLockers {
 		t.On(function, func(c *engine.Call) { *requests = append(*requests, rowRequest{version: requestedRow(c)}) })
 		t.OnEnd(function, func(c *engine.Call) {
 			if r := requests.current(); ended != nil && r.version.Relation != 0 {
@@ -85,6 +87,9 @@ type rowLock struct {
 func (l *locker) watchRows() {
 	r := &rowLocks{locker: l, index: map[rowLockKey]int32{}}
 	requests := r.watchRowRequests(r.requested)
+	for _, function := range rowLockers {
+		r.On(function, func(*engine.Call) { r.sqlState = 0 })
+	}
 	r.onBlocked(func(c *engine.Call, event uint32) {
 		if current := requests.current(); current != nil && event&waitTypeMask == lockWait {
 			current.waited += c.End - c.Start
@@ -124,6 +129,7 @@ func (r *rowLocks) requested(c *engine.Call, asked *rowRequest) {
 	default:
 		if i, held := r.index[lock.rowLockKey]; held {
 			r.held[i].again++
+			r.held[i].waited += asked.waited
 			return
 		}
 		if lock.granted = c.End; len(r.held) == maxHeldRows {

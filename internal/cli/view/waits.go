@@ -1,0 +1,63 @@
+package view
+
+import (
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/waits"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/cli/text"
+)
+
+// Waits writes the totals by event, and then the limit longest waits, or for zero all in turn.
+func (p *Page) Waits(src walk.Source, e *explain.Explanation, limit int) error {
+	events := e.Waits.ByEvent()
+	if len(events) == 0 {
+		if e.Interpreted {
+			p.line("The query never waited.")
+		}
+		return nil
+	}
+	var count uint64
+	table := p.table(text.Right("Time"), text.Right("Waits"), text.Right("Longest"), text.Left("Class"), text.Left("Event"))
+	for _, event := range events {
+		count += event.Count
+		table.Row(text.Duration(event.Duration), text.Count(event.Count), text.Duration(event.Longest),
+			text.Safe(string(event.Class)), text.Safe(event.String()))
+	}
+	table.Flush()
+	if err := p.waitList(src, e, limit); err != nil {
+		return err
+	}
+	if limit > 0 {
+		p.leftOut(count-min(count, uint64(limit)), "wait", raiseLimit)
+	}
+	p.line("")
+	p.footnote("Each wait is timed exactly, and totals are summed over workers. Recording slows the query but not " +
+		"what it waits for, so it may wait for others less than it would untraced.")
+	return nil
+}
+
+func (p *Page) waitList(src walk.Source, e *explain.Explanation, limit int) error {
+	table := p.table(text.Right("Start"), text.Right("Time"), text.Left("Event"), text.Left("Operator"), text.Left("For"))
+	defer table.Flush()
+	row := func(r *waits.Record) bool {
+		wanted := ""
+		if r.Lock != nil {
+			wanted = r.Mode + " on " + resourceLabel(r.Lock)
+		}
+		if r.Row != nil {
+			wanted += ", to lock " + resourceLabel(r.Row)
+		}
+		table.Row(text.Duration(r.Start), text.Duration(r.Duration), r.String(), p.originLabel(e, r.Origin), wanted)
+		return p.working()
+	}
+	if limit == 0 {
+		p.heading("All waits")
+		return waits.Each(src, row)
+	}
+	p.heading("Longest waits")
+	longest, err := waits.Longest(src, limit)
+	for i := range longest {
+		row(&longest[i])
+	}
+	return err
+}
