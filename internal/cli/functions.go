@@ -4,8 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/cli/view"
-	"github.com/qtrace/qtrace/trace"
 )
 
 func newFunctions() *cobra.Command {
@@ -19,18 +20,17 @@ Totals include callees, and count recursion once.`,
   qtrace functions q.qtrace --limit 0 | grep Hash
   qtrace functions q.qtrace --json | jq 'max_by(.calls)'`,
 		Args: arguments("TRACE"),
-		RunE: reading(func(page *view.Page, r *trace.Reader, _ []string) error {
-			tree, err := calltree.Load(r)
-			if err != nil {
-				return err
-			}
-			if list.json {
-				return page.FunctionsJSON(tree, list.rows())
-			}
-			page.Functions(tree, list.rows())
-			return nil
-		}),
 	}
 	list.register(command, 30)
-	return command
+	return explaining(command, func(page *view.Page, t *explain.Trace, _ []string) error {
+		tree, err := calltree.LoadWith(t.Reader, catalog.Classified(t.Modules(), t.Functions(), t.Knowledge.Profile.Classification))
+		if err != nil {
+			return err
+		}
+		if list.json {
+			return page.FunctionsJSON(tree, list.rows())
+		}
+		page.Functions(tree, list.rows())
+		return nil
+	})
 }

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"strconv"
+
 	"github.com/spf13/cobra"
 
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/internal/cli/view"
-	"github.com/qtrace/qtrace/trace"
 )
 
 func newTree() *cobra.Command {
@@ -16,34 +20,50 @@ func newTree() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "tree TRACE",
-		Short: "Show the query's call tree, or a function's callers",
+		Short: "Show the call tree of the query or of one operator, or a function's callers",
 		Long: `Show the query's call tree, with the calls that took the same path merged.
 Where not all rows fit, it keeps those with the most instructions or the most time in libraries.`,
 		Example: `  qtrace tree q.qtrace
+  qtrace tree q.qtrace --operator 3
   qtrace tree q.qtrace --whole --depth 4
   qtrace tree q.qtrace --callers palloc --depth 3`,
-		Args: arguments("TRACE"),
-		RunE: reading(func(page *view.Page, r *trace.Reader, _ []string) error {
-			query.Levels = depth.n
-			selection, err := calltree.Select(r, query)
-			if err != nil {
-				return err
-			}
-			for _, notice := range selection.Notices {
-				warn(notice)
-			}
-			if list.json {
-				page.TreeJSON(selection.Tree, list.rows())
-			} else {
-				page.Tree(selection.Tree, selection.Total, list.rows(), query.Callers != "")
+		Args: cobra.MatchAll(arguments("TRACE"), func(*cobra.Command, []string) error {
+			if query.OpenBarriers && query.Operator == 0 {
+				return errors.New("only an operator's tree has barriers to open, so --open-barriers needs --operator")
 			}
 			return nil
 		}),
 	}
 	list.register(command, 80)
 	flags := command.Flags()
-	flags.BoolVar(&query.Whole, "whole", false, "show the whole recording, not just the query")
+	flags.BoolVar(&query.Whole, "whole", false, "show the whole recording, not just the query, and keep instrumentation")
+	flags.Func("operator", "show the own calls of the operator with this `ID`", func(s string) error {
+		id, err := strconv.ParseInt(s, 10, 32)
+		if query.Operator = walk.OperatorID(id); err != nil || id < 1 {
+			return errors.New("give an id that 'qtrace operators' lists")
+		}
+		return nil
+	})
+	flags.BoolVar(&query.OpenBarriers, "open-barriers", false, "with --operator, go on into buffer reads, locks, waits, WAL and allocators")
 	flags.Var(&depth, "depth", "show only the top `N` levels")
 	flags.StringVar(&query.Callers, "callers", "", "invert the tree: the function `NAME`, its callers, then theirs")
-	return command
+	return explaining(command, func(page *view.Page, t *explain.Trace, _ []string) error {
+		if _, err := explanation(t); err != nil {
+			return err
+		}
+		query.Levels = depth.n
+		selection, err := calltree.Select(t, query)
+		if err != nil {
+			return err
+		}
+		for _, notice := range selection.Notices {
+			warn(notice)
+		}
+		if list.json {
+			page.TreeJSON(selection, list.rows())
+		} else {
+			page.Tree(selection, list.rows())
+		}
+		return nil
+	})
 }

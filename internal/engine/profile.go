@@ -15,7 +15,18 @@ type Profile struct {
 	Allocation
 	Prototypes
 	// Barriers name the functions at which an operator's own call tree ends.
-	Barriers []string `json:"barriers"`
+	Barriers Patterns `json:"barriers"`
+	// OwnStatements tell the statements that qtrace sends while it records.
+	OwnStatements []OwnStatement `json:"own_statements"`
+}
+
+// OwnStatement is the calls that prepare a statement of ours: from a call of From
+// whose text Value is Text, until its caller calls Until.
+type OwnStatement struct {
+	Text  string `json:"text"`
+	From  string `json:"from"`
+	Value string `json:"value"`
+	Until string `json:"until"`
 }
 
 // MaxProfileSize is the most bytes that a profile may have, as UTF-8.

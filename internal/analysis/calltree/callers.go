@@ -19,7 +19,7 @@ func (t *Tree) Callers(name string, levels int) (inverted *Tree, stoppedAt int) 
 	type climber struct{ match, at, inverted int }
 	var climbers []climber
 	for i := range t.Nodes {
-		if t.Function(i).Name == name {
+		if t.Function(i).Name == name && t.Nodes[i].Operator == 0 {
 			climbers = append(climbers, climber{match: i, at: i, inverted: -1})
 		}
 	}

@@ -16,7 +16,7 @@ func (t *Tree) Levels(n int) *Tree {
 // Heaviest returns the n nodes of the greatest weight, or all for zero. A
 // node's weight is its share of the tree's instructions or, if that is more,
 // the share of the tree's time that it spent in libraries: a wait executes
-// nothing, and must not be pruned for that.
+// nothing, and must not be pruned for that. Nor must the way to a child operator.
 func (t *Tree) Heaviest(n int) *Tree {
 	if n == 0 || n >= len(t.Nodes) {
 		return t
@@ -50,6 +50,7 @@ func (t *Tree) weights() []float64 {
 	for i, n := range t.Nodes {
 		weights[i] = max(
 			float64(n.Instructions)/float64(max(total.Instructions, 1)),
+			float64(n.Beyond)/float64(max(total.Beyond, 1)),
 			float64(n.LibraryTime)/float64(max(total.Time, 1)))
 	}
 	return weights
@@ -69,7 +70,7 @@ func (t *Tree) keep(wanted func(i int) bool) *Tree {
 		if n.Parent >= 0 {
 			parent = copied[n.Parent]
 		}
-		copied[i] = b.add(parent, n.Function, n.Calls, n.Cost)
+		copied[i] = b.addCut(parent, n.Function, n.Calls, n.Cost, n.Cut)
 		i++
 	}
 	return b.finish()

@@ -1,55 +1,111 @@
 package calltree
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 
-	"github.com/qtrace/qtrace/trace"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/operators"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
 )
 
 // Query chooses a part of a trace's tree. The zero Query is the traced query's calls.
 type Query struct {
-	Whole   bool   // do not crop to the query
-	Callers string // invert the tree from the functions with this name
-	Levels  int    // zero is all
+	// Whole keeps instrumentation and, unless Operator is given, does not crop to the query.
+	Whole bool
+	// Operator chooses that operator's own calls, which end at barriers unless those are opened.
+	Operator     walk.OperatorID
+	OpenBarriers bool
+	Callers      string // invert the tree from the functions with this name
+	Levels       int    // zero is all
 }
 
 // Selection is the answer to a Query.
 type Selection struct {
+	Query
 	Tree *Tree
-	// Total is the cost of the query, or of the recording, that Tree is a part of.
+	// Total is the cost of the operator, query or recording that Tree is a part of.
 	Total Cost
+	// HasMemory says that Cost.Allocated is known.
+	HasMemory bool
+	Excluded  Dropped
+	// Plans has the operators that the nodes name.
+	Plans *operators.Plans
 	// Notices say where Tree is not what was asked for.
 	Notices []string
 }
 
 // Select answers a query.
-func Select(r *trace.Reader, q Query) (Selection, error) {
-	whole, err := Load(r)
+func Select(t *explain.Trace, q Query) (Selection, error) {
+	w, err := NewWork(t)
 	if err != nil {
 		return Selection{}, err
 	}
-	s := Selection{Tree: whole}
-	if !q.Whole {
-		var found bool
-		if s.Tree, found = whole.Crop(r.Context().Crop); !found {
-			s.Notices = append(s.Notices, "no query was found in this trace, so this is the whole recording")
-		}
+	s := Selection{Query: q, HasMemory: w.Memory.Known, Plans: &w.Plans}
+	if err := s.narrow(w); err != nil {
+		return Selection{}, err
 	}
+	s.Tree = w.merge(q)
 	s.Total = s.Tree.Total()
 	if q.Callers == "" {
 		s.Tree = s.Tree.Levels(q.Levels)
 		return s, nil
 	}
-	if _, err := whole.Catalog.Entries(q.Callers); err != nil {
+	if _, err := w.Catalog.Entries(q.Callers); err != nil {
 		return Selection{}, err
 	}
 	var stoppedAt int
-	s.Tree, stoppedAt = s.Tree.Callers(q.Callers, q.Levels)
-	if len(s.Tree.Nodes) == 0 && whole.CallsOf(q.Callers) > 0 {
-		return Selection{}, fmt.Errorf("%s was only called outside the query; add --whole", q.Callers)
-	}
-	if stoppedAt > 0 {
+	if s.Tree, stoppedAt = s.Tree.Callers(q.Callers, q.Levels); stoppedAt > 0 {
 		s.Notices = append(s.Notices, fmt.Sprintf("%s has too many paths to invert in full, so they end after %d levels", q.Callers, stoppedAt))
 	}
-	return s, nil
+	if len(s.Tree.Nodes) == 0 {
+		err = w.whyAbsent(q)
+	}
+	return s, err
+}
+
+func (s *Selection) narrow(w *Work) error {
+	switch o := w.Operator(s.Operator); {
+	case o != nil:
+		if w.keepOperator(o.ID); o.Unmatched != "" {
+			s.Notices = append(s.Notices, fmt.Sprintf("operator %d was not matched, so its tree may lack calls: %s", o.ID, o.Unmatched))
+		} else if o.Loops == 0 {
+			s.Notices = append(s.Notices, fmt.Sprintf("operator %d never ran", o.ID))
+		}
+	case s.Operator != 0 && len(w.Operators) == 0:
+		return errors.New("this trace has no operators; leave out --operator")
+	case s.Operator != 0:
+		return fmt.Errorf("this trace has no operator %d; 'qtrace operators' lists their ids", s.Operator)
+	case !s.Whole:
+		found, err := w.CropToQuery()
+		if err != nil {
+			return err
+		}
+		if !found {
+			s.Notices = append(s.Notices, "no query was found in this trace, so this is the whole recording")
+		}
+	}
+	if !s.Whole {
+		s.Excluded = w.DropInstrumentation()
+	}
+	return nil
+}
+
+// whyAbsent says where the calls are of a function that a query's tree lacks, if there are any.
+func (w *Work) whyAbsent(q Query) (why error) {
+	for i, n := range w.Tree {
+		switch {
+		case w.Function(i).Name != q.Callers:
+		case q.Operator == 0:
+			return fmt.Errorf("%s was only called outside the query; add --whole", q.Callers)
+		case w.Kept[i]:
+			return fmt.Errorf("operator %d called %s only beneath a barrier; add --open-barriers", q.Operator, q.Callers)
+		case n.Operator == q.Operator:
+			why = fmt.Errorf("operator %d called %s only as instrumentation; add --whole", q.Operator, q.Callers)
+		default:
+			why = cmp.Or(why, fmt.Errorf("operator %d did not call %s; leave out --operator to see what did", q.Operator, q.Callers))
+		}
+	}
+	return why
 }

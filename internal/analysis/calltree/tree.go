@@ -1,6 +1,5 @@
-// Package calltree answers questions about call paths from the aggregate that a
-// trace saves, without reading its calls. Nothing here recurses, since a stack
-// may be deeper than ours should grow.
+// Package calltree answers questions about call paths from the aggregates that a
+// trace saves. Nothing here recurses, since a stack may be deeper than ours should grow.
 package calltree
 
 import (
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -21,12 +21,18 @@ type Cost struct {
 	// LibraryTime is the part of Time spent in unrecorded code, which holds
 	// every other wait. Instructions do not see it.
 	LibraryTime time.Duration
+	// Allocated counts bytes, freed or not.
+	Allocated uint64
+	// Beyond counts the instructions of the operators at which the tree was cut. They are no part of the rest.
+	Beyond uint64
 }
 
 func (c *Cost) add(other Cost) {
 	c.Instructions += other.Instructions
 	c.Time += other.Time
 	c.LibraryTime += other.LibraryTime
+	c.Allocated += other.Allocated
+	c.Beyond += other.Beyond
 }
 
 // less returns what remains of c without a part of it.
@@ -35,6 +41,7 @@ func (c Cost) less(part Cost) Cost {
 		Instructions: c.Instructions - min(c.Instructions, part.Instructions),
 		Time:         max(c.Time-part.Time, 0),
 		LibraryTime:  max(c.LibraryTime-part.LibraryTime, 0),
+		Allocated:    c.Allocated - min(c.Allocated, part.Allocated),
 	}
 }
 
@@ -46,6 +53,15 @@ type Node struct {
 	End      int // the index that follows this node's last descendant
 	Calls    uint64
 	Cost
+	Cut
+}
+
+// Cut says why a node of an operator's tree has nothing beneath it.
+type Cut struct {
+	// Operator is the other operator that these calls work for.
+	Operator walk.OperatorID
+	// Barrier says that the cost includes callees, which are not shown.
+	Barrier bool
 }
 
 // Tree is a forest of call paths, with threads merged. Each node is followed by
@@ -57,11 +73,15 @@ type Tree struct {
 
 // Load returns the tree of a whole recording.
 func Load(r *trace.Reader) (*Tree, error) {
+	return LoadWith(r, catalog.New(r.Modules(), r.Functions()))
+}
+
+// LoadWith is Load with a catalog of the trace's functions.
+func LoadWith(r *trace.Reader, functions *catalog.Catalog) (*Tree, error) {
 	saved, err := r.Tree()
 	if err != nil {
 		return nil, err
 	}
-	functions := catalog.New(r.Modules(), r.Functions())
 	libraryTime := libraryTimes(saved, functions)
 	b := newBuilder(functions, len(saved))
 	merged := make([]int, len(saved))
@@ -70,7 +90,7 @@ func Load(r *trace.Reader) (*Tree, error) {
 		if n.Parent >= 0 {
 			parent = merged[n.Parent]
 		}
-		merged[i] = b.add(parent, functions.ID(n.Function), n.Calls, Cost{n.Instructions, unstalled(n), libraryTime[i]})
+		merged[i] = b.add(parent, functions.ID(n.Function), n.Calls, Cost{Instructions: n.Instructions, Time: unstalled(n), LibraryTime: libraryTime[i]})
 	}
 	return b.finish(), nil
 }
@@ -111,7 +131,7 @@ func (t *Tree) Total() Cost {
 func (t *Tree) CallsOf(name string) uint64 {
 	var calls uint64
 	for i, n := range t.Nodes {
-		if t.Function(i).Name == name {
+		if t.Function(i).Name == name && n.Operator == 0 {
 			calls += n.Calls
 		}
 	}
@@ -149,6 +169,7 @@ type builder struct {
 type edge struct {
 	parent   int32
 	function catalog.ID
+	operator walk.OperatorID
 }
 
 func newBuilder(functions *catalog.Catalog, size int) *builder {
@@ -157,12 +178,16 @@ func newBuilder(functions *catalog.Catalog, size int) *builder {
 
 // add adds to parent's child for function, making it if need be, and returns it.
 func (b *builder) add(parent int, function catalog.ID, calls uint64, cost Cost) int {
-	key := edge{int32(parent), function}
+	return b.addCut(parent, function, calls, cost, Cut{})
+}
+
+func (b *builder) addCut(parent int, function catalog.ID, calls uint64, cost Cost, cut Cut) int {
+	key := edge{int32(parent), function, cut.Operator}
 	i, seen := b.index[key]
 	if !seen {
 		i = len(b.nodes)
 		b.index[key] = i
-		b.nodes = append(b.nodes, Node{Function: function, Parent: parent})
+		b.nodes = append(b.nodes, Node{Function: function, Parent: parent, Cut: cut})
 	}
 	b.nodes[i].Calls += calls
 	b.nodes[i].add(cost)
@@ -185,7 +210,7 @@ func (b *builder) finish() *Tree {
 	slices.SortFunc(order, func(i, j int) int {
 		x, y := &b.nodes[i], &b.nodes[j]
 		return cmp.Or(cmp.Compare(x.Parent, y.Parent), cmp.Compare(y.Instructions, x.Instructions),
-			cmp.Compare(y.Time, x.Time), cmp.Compare(i, j))
+			cmp.Compare(y.Time, x.Time), cmp.Compare(y.Beyond, x.Beyond), cmp.Compare(i, j))
 	})
 	nodes := make([]Node, len(b.nodes))
 	position := make([]int, len(b.nodes))

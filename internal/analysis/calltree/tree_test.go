@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/analysis/testtrace"
+	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -97,7 +99,7 @@ func TestSelect(t *testing.T) {
 			...step 1 200`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, err := calltree.Select(recursive(t, c.crop...), c.query)
+			s, err := calltree.Select(explain.New(recursive(t, c.crop...), engine.Knowledge{}), c.query)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -180,7 +182,7 @@ func TestDeepStack(t *testing.T) {
 	if cropped, _ := tree.Crop([]string{"down"}); cropped.Nodes[depth-1].Depth != depth-1 {
 		t.Errorf("the deepest node is %+v", cropped.Nodes[depth-1])
 	}
-	s, err := calltree.Select(r, calltree.Query{Whole: true, Callers: "down"})
+	s, err := calltree.Select(explain.New(r, engine.Knowledge{}), calltree.Query{Whole: true, Callers: "down"})
 	if err != nil {
 		t.Fatal(err)
 	}

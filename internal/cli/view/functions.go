@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/analysis/catalog"
 	"github.com/qtrace/qtrace/internal/cli/text"
 )
 
@@ -12,12 +13,17 @@ func (p *Page) Functions(tree *calltree.Tree, limit int) {
 	all := tree.Functions()
 	shown, more := top(all, limit)
 	total := tree.Total()
-	table := p.table(text.Right("Self instr."), text.Right("%"), text.Right("Total instr."),
-		text.Right("~Self time"), text.Right("~Total time"), text.Right("Calls"), text.Left("Function"))
+	kinds := kindColumnsOf(tree.Catalog)
+	table := p.table(kinds.titles([]text.Column{
+		text.Right("Self instr."), text.Right("%"), text.Right("Total instr."),
+		text.Right("~Self time"), text.Right("~Total time"), text.Right("Calls"), text.Left("Function"),
+	})...)
 	for _, f := range shown {
-		table.Row(text.Count(f.Self.Instructions), text.Percent(f.Self.Instructions, total.Instructions),
+		table.Row(kinds.cells(p, []string{
+			text.Count(f.Self.Instructions), text.Percent(f.Self.Instructions, total.Instructions),
 			text.Count(f.Total.Instructions), text.Duration(f.Self.Time), text.Duration(f.Total.Time),
-			text.Count(f.Calls), p.label(f.Function, nameWidth))
+			text.Count(f.Calls), p.label(f.Function, nameWidth),
+		}, f.Function)...)
 	}
 	table.Flush()
 	p.leftOut(more, "function", raiseLimit)
@@ -25,6 +31,37 @@ func (p *Page) Functions(tree *calltree.Tree, limit int) {
 	p.libraries(all[len(shown):], total, "Time in libraries and waits, among those left out")
 	p.line("")
 	p.footnote(clocks)
+}
+
+// kindColumns are the columns that follow a function's name, where any function has them.
+type kindColumns struct{ category, badge bool }
+
+func kindColumnsOf(c *catalog.Catalog) (k kindColumns) {
+	for i := range c.Functions {
+		k.category, k.badge = k.category || c.Functions[i].Category != "", k.badge || c.Functions[i].Badge != ""
+	}
+	return k
+}
+
+func (k kindColumns) titles(columns []text.Column) []text.Column {
+	if k.category {
+		columns = append(columns, text.Left("Category"))
+	}
+	if k.badge {
+		columns = append(columns, text.Left("Module"))
+	}
+	return columns
+}
+
+func (k kindColumns) cells(p *Page, cells []string, f *catalog.Function) []string {
+	const width = 24
+	if k.category {
+		cells = append(cells, text.Clip(text.Safe(f.Category), width))
+	}
+	if k.badge {
+		cells = append(cells, p.faint(text.Clip(text.Safe(f.Badge), width)))
+	}
+	return cells
 }
 
 // libraries lists the few library functions that took a noticeable share of the time.
@@ -50,6 +87,8 @@ type functionJSON struct {
 	Name             string        `json:"name"`
 	Module           string        `json:"module"`
 	Category         *string       `json:"category"`
+	Badge            *string       `json:"badge"`
+	Inferred         bool          `json:"inferred"`
 	Calls            uint64        `json:"calls"`
 	Total            time.Duration `json:"total_ns"`
 	Self             time.Duration `json:"self_ns"`
@@ -63,7 +102,7 @@ func (p *Page) FunctionsJSON(tree *calltree.Tree, limit int) error {
 	array := jsonArray{page: p}
 	for _, f := range shown {
 		row, err := text.JSON(functionJSON{
-			Name: f.Name, Module: f.Module, Category: orNull(f.Category), Calls: f.Calls,
+			Name: f.Name, Module: f.Module, Category: orNull(f.Category), Badge: orNull(f.Badge), Inferred: f.Inferred, Calls: f.Calls,
 			Total: f.Total.Time, Self: f.Self.Time,
 			Instructions: f.Total.Instructions, SelfInstructions: f.Self.Instructions,
 		})

@@ -115,13 +115,17 @@ func (a *jsonArray) end() {
 	}
 }
 
-// name returns a function's name, with its offset if another shares the name.
+// name returns a function's name, with its offset if another shares the name, and
+// a mark if it comes from no symbol.
 func name(f *catalog.Function, columns int) string {
-	offset := ""
+	suffix := ""
 	if f.Ambiguous {
-		offset = fmt.Sprintf(" (+%#x)", f.Offset)
+		suffix = fmt.Sprintf(" (+%#x)", f.Offset)
 	}
-	return text.Clip(text.Safe(f.Name), columns-len(offset)) + offset
+	if f.Inferred {
+		suffix += " (inferred)"
+	}
+	return text.Clip(text.Safe(f.Name), max(columns-len(suffix), 1)) + suffix
 }
 
 // label is name, and for a library's function the library too.

@@ -2,9 +2,12 @@ package view
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/analysis/operators"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/internal/cli/text"
 )
 
@@ -12,24 +15,68 @@ import (
 // its depth as a number.
 const maxIndent = 12
 
-// Tree draws the heaviest limit nodes of a tree, or all for zero. Shares are of total.
-func (p *Page) Tree(tree *calltree.Tree, total calltree.Cost, limit int, inverted bool) {
-	shown := tree.Heaviest(limit)
+// Tree draws the heaviest limit nodes of a selection, or all for zero.
+func (p *Page) Tree(s calltree.Selection, limit int) {
+	shown := s.Tree.Heaviest(limit)
 	title, relative := "Function", "callee"
-	if inverted {
+	if s.Callers != "" {
 		title, relative = "Function, then its callers", "caller"
 	}
-	table := p.table(text.Right("Instructions"), text.Right("%"), text.Right("~Time"), text.Right("Calls"), text.Left(title))
-	guides := newGuides(shown)
+	if o := s.Plans.Operator(s.Operator); o != nil {
+		p.line(p.screen.Paint(text.Bold, operatorTitle(s.Plans, o.ID)) + p.faint(": its own calls") + "\n")
+	}
+	columns := []text.Column{text.Right("Instructions"), text.Right("%"), text.Right("~Time"), text.Right("Calls")}
+	if s.HasMemory {
+		columns = append(columns, text.Right("Allocated"))
+	}
+	kinds := kindColumnsOf(shown.Catalog)
+	table := p.table(kinds.titles(append(columns, text.Left(title)))...)
+	guides, barriers := newGuides(shown), false
 	for i := 0; i < len(shown.Nodes) && p.working(); i++ {
-		n := &shown.Nodes[i]
-		table.Row(text.Count(n.Instructions), text.Percent(n.Instructions, total.Instructions), text.Duration(n.Time),
-			text.Count(n.Calls), p.faint(guides.next(i))+p.label(shown.Function(i), nameWidth))
+		n, cells := &shown.Nodes[i], make([]string, len(columns))
+		guide := p.faint(guides.next(i))
+		if cells[3] = text.Count(n.Calls); n.Operator != 0 {
+			table.Row(append(cells, guide+p.screen.Paint(text.Bold, "→ "+operatorTitle(s.Plans, n.Operator)))...)
+			continue
+		}
+		cells[0], cells[1], cells[2] = text.Count(n.Instructions), text.Percent(n.Instructions, s.Total.Instructions), text.Duration(n.Time)
+		if s.HasMemory && n.Allocated > 0 {
+			cells[4] = text.Size(int64(n.Allocated))
+		}
+		label := p.label(shown.Function(i), nameWidth)
+		if n.Barrier {
+			label, barriers = label+" ▪", true
+		}
+		table.Row(kinds.cells(p, append(cells, guide+label), shown.Function(i))...)
 	}
 	table.Flush()
-	p.leftOut(uint64(len(tree.Nodes)-len(shown.Nodes)), "path", raiseLimit)
+	p.leftOut(uint64(len(s.Tree.Nodes)-len(shown.Nodes)), "path", raiseLimit)
+	p.excluded(s)
 	p.line("")
-	p.footnote("↳ is the only " + relative + " shown of the line above. " + clocks)
+	legend := "↳ is the only " + relative + " shown of the line above. "
+	if shown.Total().Beyond > 0 && s.Callers == "" {
+		legend += "→ is another operator, whose cost is in its own tree. "
+	}
+	if barriers {
+		legend += "▪ is an access barrier, with its callees' cost; --open-barriers shows them. "
+	}
+	p.footnote(legend + clocks)
+}
+
+func operatorTitle(plans *operators.Plans, id walk.OperatorID) string {
+	return fmt.Sprintf("Operator %d, %s", id, text.Clip(text.Safe(plans.Operator(id).Label()), nameWidth-20))
+}
+
+func (p *Page) excluded(s calltree.Selection) {
+	if len(s.Excluded.Functions) == 0 {
+		return
+	}
+	names, more := top(s.Excluded.Functions, 3)
+	list := text.Safe(strings.Join(names, ", "))
+	if more > 0 {
+		list += " and " + text.Count(more) + " more"
+	}
+	p.footnote(fmt.Sprintf("… %s of instrumentation left out (%s); --whole shows them", text.Plural(s.Excluded.Instructions, "instruction"), list))
 }
 
 // guides draws the lines to the left of a tree's names. Only a fork indents: an
@@ -77,10 +124,10 @@ func (g *guides) next(i int) string {
 	return guide.String() + "├ "
 }
 
-// TreeJSON writes the heaviest limit nodes of a tree, or all for zero, as
+// TreeJSON writes the heaviest limit nodes of a selection, or all for zero, as
 // nested JSON. It does the nesting itself, since encoding/json recurses.
-func (p *Page) TreeJSON(tree *calltree.Tree, limit int) {
-	tree = tree.Heaviest(limit)
+func (p *Page) TreeJSON(s calltree.Selection, limit int) {
+	tree := s.Tree.Heaviest(limit)
 	row := []byte("[")
 	open := 0
 	for i, n := range tree.Nodes {
@@ -91,11 +138,32 @@ func (p *Page) TreeJSON(tree *calltree.Tree, limit int) {
 		f := tree.Function(i)
 		row = text.AppendJSONString(append(row, "\n"+`{"name":`...), f.Name)
 		row = text.AppendJSONString(append(row, `,"module":`...), f.Module)
-		row = fmt.Appendf(row, `,"calls":%d,"total_ns":%d,"instructions":%d,"children":[`, n.Calls, n.Time, n.Instructions)
+		row = appendTextOrNull(append(row, `,"category":`...), f.Category)
+		row = appendTextOrNull(append(row, `,"badge":`...), f.Badge)
+		row = fmt.Appendf(row, `,"inferred":%t,"calls":%d,"total_ns":%d,"instructions":%d,"allocated_bytes":`, f.Inferred, n.Calls, n.Time, n.Instructions)
+		if s.HasMemory {
+			row = strconv.AppendUint(row, n.Allocated, 10)
+		} else {
+			row = append(row, "null"...)
+		}
+		if n.Operator != 0 {
+			row = text.AppendJSONString(fmt.Appendf(row, `,"operator":%d,"operator_name":`, n.Operator), s.Plans.Operator(n.Operator).Label())
+		}
+		if n.Barrier {
+			row = append(row, `,"barrier":true`...)
+		}
+		row = append(row, `,"children":[`...)
 		if !p.write(row) {
 			return
 		}
 		row = row[:0]
 	}
 	p.line(string(row) + strings.Repeat("]}", open) + "]")
+}
+
+func appendTextOrNull(row []byte, s string) []byte {
+	if s == "" {
+		return append(row, "null"...)
+	}
+	return text.AppendJSONString(row, s)
 }

@@ -1,0 +1,172 @@
+package calltree
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+)
+
+// Work is a part of an explanation's tree, in which operators are still apart.
+type Work struct {
+	*explain.Explanation
+	Catalog *catalog.Catalog
+	// Kept says which nodes are in the part. Own is each node's cost without its callees'.
+	Kept  []bool
+	Own   []Cost
+	Calls []uint64
+
+	trace *explain.Trace
+}
+
+// NewWork returns the whole recording.
+func NewWork(t *explain.Trace) (*Work, error) {
+	e, err := t.Explanation()
+	if err != nil {
+		return nil, err
+	}
+	w := &Work{
+		Explanation: e, Catalog: catalog.Classified(t.Modules(), t.Functions(), t.Knowledge.Profile.Classification),
+		Kept: slices.Repeat([]bool{true}, len(e.Tree)), Own: make([]Cost, len(e.Tree)), Calls: make([]uint64, len(e.Tree)), trace: t,
+	}
+	w.takeCosts(e.Tree)
+	return w, nil
+}
+
+func (w *Work) takeCosts(tree walk.Tree) {
+	instructions, times := tree.Self()
+	for i, n := range tree {
+		w.Calls[i], w.Own[i] = n.Calls, Cost{Instructions: instructions[i], Time: times[i]}
+		if w.Function(i).Library {
+			w.Own[i].LibraryTime = times[i]
+		}
+		if i < len(w.Memory.NodeAllocated) {
+			w.Own[i].Allocated = w.Memory.NodeAllocated[i]
+		}
+	}
+}
+
+// Function returns the function of node i.
+func (w *Work) Function(i int) *catalog.Function { return &w.Catalog.Functions[w.ID(i)] }
+
+// ID returns the id of the function of node i.
+func (w *Work) ID(i int) catalog.ID { return w.Catalog.ID(w.Tree[i].Function) }
+
+// Caller returns the parent of node i if that is kept, or else -1.
+func (w *Work) Caller(i int) int {
+	if parent := w.Tree[i].Parent; parent >= 0 && w.Kept[parent] {
+		return int(parent)
+	}
+	return -1
+}
+
+// matching says, by id, which functions have a name among the patterns.
+func (w *Work) matching(patterns engine.Patterns) []bool {
+	matches := make([]bool, len(w.Catalog.Functions))
+	for i := range matches {
+		matches[i] = patterns.Match(w.Catalog.Functions[i].SourceName())
+	}
+	return matches
+}
+
+// CropToQuery keeps the calls of the functions that make up the query, on every
+// thread, but for our own statements. If there are none it keeps all, and reports false.
+func (w *Work) CropToQuery() (found bool, err error) {
+	crop := w.matching(slices.Concat(w.trace.Knowledge.Profile.Crop, w.trace.Context().Crop))
+	inside := make([]bool, len(w.Tree))
+	for i, n := range w.Tree {
+		inside[i] = crop[w.ID(i)] || n.Parent >= 0 && inside[n.Parent]
+	}
+	if !slices.Contains(inside, true) {
+		return false, nil
+	}
+	tree, err := withoutOwnStatements(w.trace, w.Tree)
+	if err != nil {
+		return false, err
+	}
+	w.takeCosts(tree)
+	for i := range w.Kept {
+		w.Kept[i] = w.Kept[i] && inside[i] && w.Calls[i] > 0
+	}
+	return true, nil
+}
+
+func (w *Work) keepOperator(id walk.OperatorID) {
+	for i, n := range w.Tree {
+		w.Kept[i] = w.Kept[i] && n.Operator == id
+	}
+}
+
+// Dropped is what was taken out of some work.
+type Dropped struct {
+	Cost
+	// Functions are those at which it began, the most instructions first.
+	Functions []string
+}
+
+// DropInstrumentation takes out the subtrees that the profile excludes.
+func (w *Work) DropInstrumentation() Dropped {
+	return w.drop(func(i int) bool { return w.Function(i).Excluded })
+}
+
+// DropIdle takes out the waits that are no work, whose calls depend on timing.
+func (w *Work) DropIdle() Dropped {
+	idle := w.matching(w.trace.Knowledge.Profile.Idle)
+	return w.drop(func(i int) bool { return idle[w.ID(i)] })
+}
+
+func (w *Work) drop(unwanted func(i int) bool) (d Dropped) {
+	tops, instructions := make([]string, len(w.Tree)), map[string]uint64{}
+	for i, n := range w.Tree {
+		if n.Parent >= 0 && tops[n.Parent] != "" {
+			tops[i] = tops[n.Parent]
+		} else if unwanted(i) {
+			tops[i] = w.Function(i).Name
+		}
+		if tops[i] != "" && w.Kept[i] {
+			w.Kept[i] = false
+			d.add(w.Own[i])
+			instructions[tops[i]] += w.Own[i].Instructions
+		}
+	}
+	d.Functions = slices.SortedFunc(maps.Keys(instructions), func(a, b string) int {
+		return cmp.Or(cmp.Compare(instructions[b], instructions[a]), cmp.Compare(a, b))
+	})
+	return d
+}
+
+// merge joins the paths that differ only in what they work for. An operator's
+// tree ends at other operators, and at barriers unless the query opens them.
+func (w *Work) merge(q Query) *Tree {
+	var patterns engine.Patterns
+	if q.Operator != 0 && !q.OpenBarriers {
+		patterns = w.trace.Knowledge.Profile.Barriers
+	}
+	barriers := w.matching(patterns)
+	b, merged := newBuilder(w.Catalog, 0), make([]int, len(w.Tree))
+	for i, n := range w.Tree {
+		parent := w.Caller(i)
+		if parent >= 0 {
+			parent = merged[parent]
+		}
+		switch beneathBarrier := parent >= 0 && b.nodes[parent].Barrier; {
+		case w.Kept[i] && beneathBarrier:
+			merged[i] = parent
+			b.nodes[parent].add(w.Own[i])
+		case w.Kept[i]:
+			merged[i] = b.addCut(parent, w.ID(i), w.Calls[i], w.Own[i], Cut{Barrier: barriers[w.ID(i)]})
+		case parent >= 0 && !beneathBarrier && q.Operator != 0 && n.Operator != q.Operator && n.Operator != 0:
+			b.addCut(parent, w.ID(i), n.Calls, Cost{Beyond: n.Instructions}, Cut{Operator: n.Operator})
+		}
+	}
+	for i := len(b.nodes) - 1; i >= 0; i-- {
+		if n := &b.nodes[i]; n.Parent >= 0 {
+			b.nodes[n.Parent].add(n.Cost)
+		}
+	}
+	return b.finish()
+}
