@@ -160,10 +160,3 @@ func (p *Page) TreeJSON(s calltree.Selection, limit int) {
 	}
 	p.line(string(row) + strings.Repeat("]}", open) + "]")
 }
-
-func appendTextOrNull(row []byte, s string) []byte {
-	if s == "" {
-		return append(row, "null"...)
-	}
-	return text.AppendJSONString(row, s)
-}

@@ -1,0 +1,53 @@
+package diff
+
+import (
+	"fmt"
+
+	"github.com/qtrace/qtrace/trace"
+)
+
+// UnfitError refuses to judge a trace, which lacks work and so might pass for an improvement.
+type UnfitError struct {
+	Side   int
+	Reason string
+}
+
+func (e *UnfitError) Error() string { return e.Reason }
+
+// Percent returns by how much B's instructions exceed A's, and false if A has none.
+func (d *Diff) Percent() (float64, bool) {
+	a, b := d.Runs[A].Work, d.Runs[B].Work
+	if a.Instructions == 0 {
+		return 0, false
+	}
+	return 100 * float64(Change(Pair[Work]{a, b})) / float64(a.Instructions), true
+}
+
+// Exceeds reports whether B's instructions exceed A's by more than a percentage.
+// Its error is an *UnfitError.
+func (d *Diff) Exceeds(limit float64) (bool, error) {
+	for which, r := range d.Runs {
+		switch {
+		case r.Unfit != "":
+			return false, &UnfitError{which, r.Unfit}
+		case r.Instructions == 0:
+			return false, &UnfitError{which, "it has no instructions"}
+		}
+	}
+	percent, _ := d.Percent()
+	return percent > limit, nil
+}
+
+func whyUnfit(r *trace.Reader, hasQuery bool) string {
+	switch c := r.Context(); {
+	case r.Cut() != "":
+		return fmt.Sprintf("it is cut short (%s)", r.Cut())
+	case c.Error != "":
+		return "its statement failed"
+	case c.Statement != "" && c.Rows == nil:
+		return "its statement did not finish"
+	case !hasQuery:
+		return "no query was found in it"
+	}
+	return ""
+}
