@@ -23,9 +23,11 @@ type Summary struct {
 	Retained uint64
 	// UnmatchedFrees counts frees of what the recording did not see allocated.
 	UnmatchedFrees uint64
+	// Missed counts the calls that are left out, since their operands were not captured.
+	Missed uint64
 	// Step is the time that each entry of a series covers, from the recording's start.
 	Step time.Duration
-	// Limits are the settings as the first statement began.
+	// Limits are the settings as the last statement that the client sent began.
 	Limits []Limit
 
 	// Operators is indexed by id. Entry zero is what no operator allocated.
@@ -50,7 +52,9 @@ type Usage struct {
 // OperatorUsage is what was allocated in an operator's own calls, or in its contexts.
 type OperatorUsage struct {
 	Usage
-	// Limit is what it was allowed. It has no name if none applied.
+	// SharedPeak is the most that its processes shared.
+	SharedPeak uint64
+	// Limit is what it was allowed in each process. It has no name if none applied.
 	Limit Limit
 }
 
