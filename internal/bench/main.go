@@ -1,5 +1,5 @@
 // Command bench measures qtrace on the workload, beside uftrace in the same run.
-// `make bench` runs it from the repository's root, on each PostgreSQL in
+// `make bench` runs it from the repository's root, on two of the servers in
 // QTRACE_TEST_PG. docs/performance.md has the method.
 package main
 
@@ -53,9 +53,13 @@ func benchmark(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	servers, err := testenv.Identify(binDirs)
+	if err != nil {
+		return err
+	}
 	var results []result
-	for _, binDir := range binDirs {
-		more, err := benchmarkServer(ctx, binDir, filepath.Join(dir, "bench.qtrace"))
+	for _, server := range testenv.Extremes(servers) {
+		more, err := benchmarkServer(ctx, server.BinDir, filepath.Join(dir, "bench.qtrace"))
 		if err != nil {
 			return err
 		}

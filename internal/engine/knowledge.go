@@ -28,6 +28,7 @@ type Facts struct {
 	Locks   LockFacts
 	Waits   WaitFacts
 	Memory  MemoryFacts
+	Names   NameFacts
 }
 
 // Handler is shown a call, whose end and result are always filled in. The *Call is reused.

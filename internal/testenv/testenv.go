@@ -3,6 +3,9 @@
 package testenv
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,12 +24,18 @@ type Server struct {
 	Major  int
 }
 
-// Postgres returns the first and the last of EveryPostgres, which is enough for
-// tests that do not depend on a version's structs.
+// Postgres returns the Extremes of EveryPostgres, which are enough for tests that
+// do not depend on a version's structs.
 func Postgres(t testing.TB) []Server {
 	t.Helper()
-	servers := EveryPostgres(t)
-	return slices.Delete(servers, 1, max(len(servers)-1, 1))
+	return Extremes(EveryPostgres(t))
+}
+
+// Extremes returns Debian's server, which is stripped, or else the oldest; and the newest.
+func Extremes(servers []Server) []Server {
+	slices.SortStableFunc(servers, func(a, b Server) int { return cmp.Compare(a.Major, b.Major) })
+	debian := slices.IndexFunc(servers, func(s Server) bool { return strings.Contains(s.BinDir, "/usr/lib/postgresql/") })
+	return slices.Compact([]Server{servers[max(debian, 0)], servers[len(servers)-1]})
 }
 
 // EveryPostgres returns the installations whose bin folders QTRACE_TEST_PG lists,
@@ -40,6 +49,15 @@ func EveryPostgres(t testing.TB) []Server {
 	if len(dirs) == 0 {
 		Missing(t, "PostgreSQL")
 	}
+	servers, err := Identify(dirs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return servers
+}
+
+// Identify asks the installations in some bin folders for their versions.
+func Identify(dirs []string) ([]Server, error) {
 	var servers []Server
 	for _, dir := range dirs {
 		// It prints "postgres (PostgreSQL) 15.18", and perhaps the packager's name.
@@ -48,13 +66,13 @@ func EveryPostgres(t testing.TB) []Server {
 		out, err := version.Output()
 		words := strings.Fields(string(out))
 		if err != nil || len(words) < 3 {
-			t.Fatalf("no working PostgreSQL in %s (%v); check QTRACE_TEST_PG", dir, err)
+			return nil, fmt.Errorf("no working PostgreSQL in %s (%w); check QTRACE_TEST_PG", dir, cmp.Or(err, errors.New("it gave no version")))
 		}
 		major, _, _ := strings.Cut(words[2], ".")
 		number, _ := strconv.Atoi(major)
 		servers = append(servers, Server{Name: "pg" + major, BinDir: dir, Major: number})
 	}
-	return servers
+	return servers, nil
 }
 
 // Tool returns the path of the named program.

@@ -101,7 +101,10 @@ func (t *Trace) Walk(takers func(*walk.Walk) walk.Facts) error {
 	}
 	w := walk.New(t.Reader)
 	facts := takers(w)
-	facts.Plan = operators.NewCollector(w)
+	plans := operators.NewCollector(w)
+	if facts.Plan = plans; facts.Names != nil {
+		facts.Names.NameWith(plans.NameOf)
+	}
 	_, err = w.Run(t.Knowledge.NewInterpreter(), facts)
 	return err
 }

@@ -19,6 +19,7 @@ type Walk struct {
 
 	thread trace.ThreadID
 	hooks  hooks
+	watchers []func()
 	stack  []frame
 	// ending has the calls of the frames that have handlers for their ends.
 	ending  []engine.Call
@@ -63,6 +64,9 @@ func (w *Walk) Run(interpret engine.Interpreter, facts engine.Facts) (Tree, erro
 		w.hooks.reset()
 		if interpret != nil {
 			interpret(w, facts)
+		}
+		for _, watch := range w.watchers {
+			watch()
 		}
 		if w.walkThread(); w.err != nil {
 			break
