@@ -17,10 +17,10 @@ type Walk struct {
 	tree      growingTree
 	stalled   []time.Duration // by node, without callees
 
-	thread trace.ThreadID
-	hooks  hooks
+	thread   trace.ThreadID
+	hooks    hooks
 	watchers []func()
-	stack  []frame
+	stack    []frame
 	// ending has the calls of the frames that have handlers for their ends.
 	ending  []engine.Call
 	call    engine.Call

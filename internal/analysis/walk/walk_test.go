@@ -63,7 +63,9 @@ func TestHandlersAndPlaces(t *testing.T) {
 			}
 			w.SetPlace(walk.Place{Operator: walk.OperatorID(2 - c.Depth%2)})
 		})
-		calls.On("leaf", func(*engine.Call) { seen = append(seen, fmt.Sprint("leaf/", calls.Caller(1), "/", calls.Inside(outermost))) })
+		calls.On("leaf", func(*engine.Call) {
+			seen = append(seen, fmt.Sprint("leaf/", calls.Caller(1), "/", calls.Inside(outermost)))
+		})
 		calls.OnEnd("next", func(c *engine.Call) { seen = append(seen, fmt.Sprint("end", c.Depth)) })
 		calls.Finally(func() { seen = append(seen, "finally") })
 	}, engine.Facts{})

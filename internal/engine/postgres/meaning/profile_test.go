@@ -52,12 +52,10 @@ func TestSignaturesNameSymbolsThatAStrippedBuildKeeps(t *testing.T) {
 
 // A constant is a C expression, or "Type.field" for an offset.
 func TestConstantsAgreeWithTheHeaders(t *testing.T) {
-	gcc := testenv.Tool(t, "gcc")
 	offset := regexp.MustCompile(`^((?:struct )?\w+)\.([\w.]+)$`)
 	for _, server := range testenv.EveryPostgres(t) {
 		t.Run(server.Name, func(t *testing.T) {
 			t.Parallel()
-			include := testenv.Headers(t, server)
 			source := "#include \"postgres.h\"\n"
 			lists, _ := filepath.Glob("testdata/*.headers")
 			for _, list := range lists {
@@ -74,22 +72,7 @@ func TestConstantsAgreeWithTheHeaders(t *testing.T) {
 					source += fmt.Sprintf("printf(\"%%lld\\n\", (long long) (%s));\n", offset.ReplaceAllString(name, "offsetof($1, $2)"))
 				}
 			}
-			dir := t.TempDir()
-			program := filepath.Join(dir, "constants")
-			// conda-forge builds against a C library old enough to have this header.
-			if err := os.WriteFile(filepath.Join(dir, "xlocale.h"), nil, 0o600); err != nil {
-				t.Fatal(err)
-			}
-			compile := exec.Command(gcc, "-w", "-I", dir, "-I", include, "-I", filepath.Dir(include), "-x", "c", "-o", program, "-")
-			compile.Stdin = strings.NewReader(source + "}\n")
-			if out, err := compile.CombinedOutput(); err != nil {
-				t.Fatalf("%v\n%s", err, out)
-			}
-			out, err := exec.Command(program).Output()
-			if err != nil {
-				t.Fatal(err)
-			}
-			for i, want := range strings.Fields(string(out)) {
+			for i, want := range strings.Fields(runC(t, server, source+"}\n")) {
 				if got, _ := Profile().Constant(names[i], server.Major); fmt.Sprint(got) != want {
 					t.Errorf("%s is %s, not %d", names[i], want, got)
 				}
@@ -110,3 +93,23 @@ var mayBeAbsent = func() map[string]bool {
 	}
 	return names
 }()
+
+// runC builds a program against a server's headers, and returns what it prints.
+func runC(t *testing.T, server testenv.Server, source string) string {
+	dir, include := t.TempDir(), testenv.Headers(t, server)
+	program := filepath.Join(dir, "program")
+	// conda-forge builds against a C library old enough to have this header.
+	if err := os.WriteFile(filepath.Join(dir, "xlocale.h"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	compile := exec.Command(testenv.Tool(t, "gcc"), "-w", "-I", dir, "-I", include, "-I", filepath.Dir(include), "-x", "c", "-o", program, "-")
+	compile.Stdin = strings.NewReader(source)
+	if out, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	out, err := exec.Command(program).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(out)
+}
