@@ -10,6 +10,7 @@ import (
 
 	"github.com/qtrace/qtrace/internal/analysis/calls"
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/cli/view"
 	"github.com/qtrace/qtrace/trace"
 )
@@ -46,7 +47,7 @@ func newCalls() *cobra.Command {
 		}
 		return arguments("TRACE")(command, args)
 	}
-	command.RunE = reading(func(page *view.Page, r *trace.Reader, args []string) error {
+	return explaining(command, func(page *view.Page, r *explain.Trace, args []string) error {
 		if len(args) > 1 {
 			return listCalls(page, r, args[1], &list)
 		}
@@ -54,17 +55,16 @@ func newCalls() *cobra.Command {
 		// collecting garbage from a heap that has only just begun to grow.
 		debug.SetMemoryLimit(128 << 20)
 		debug.SetGCPercent(-1)
-		found, err := findCalls(r, flags.Changed("id"), trace.CallID(id), time.Duration(at.durationFlag))
+		found, err := findCalls(r.Reader, flags.Changed("id"), trace.CallID(id), time.Duration(at.durationFlag))
 		if err != nil {
 			return err
 		}
 		return showCalls(page, r, found, stack, &list)
 	})
-	return command
 }
 
-func listCalls(page *view.Page, r *trace.Reader, name string, list *listing) error {
-	tree, err := calltree.Load(r)
+func listCalls(page *view.Page, r *explain.Trace, name string, list *listing) error {
+	tree, err := calltree.Load(r.Reader)
 	if err != nil {
 		return err
 	}
@@ -72,19 +72,22 @@ func listCalls(page *view.Page, r *trace.Reader, name string, list *listing) err
 	if err != nil {
 		return err
 	}
-	matches := r.Calls(trace.Filter{Functions: entries})
+	if _, err := explanation(r); err != nil {
+		return err
+	}
+	matches := calls.Named(r, entries)
 	if list.json {
 		return page.CallsJSON(r, matches, list.rows())
 	}
 	return page.Calls(r, matches, tree.CallsOf(name), list.rows())
 }
 
-func showCalls(page *view.Page, r *trace.Reader, found []trace.Call, stack bool, list *listing) error {
+func showCalls(page *view.Page, r *explain.Trace, found []trace.Call, stack bool, list *listing) error {
 	switch {
 	case stack && list.json:
 		var all []trace.Call
 		for _, c := range found {
-			callers, err := calls.Stack(r, &c, list.rows())
+			callers, err := calls.Stack(r.Reader, &c, list.rows())
 			if err != nil {
 				return err
 			}

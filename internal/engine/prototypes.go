@@ -58,6 +58,9 @@ var typeSizes = map[Type]int{
 // Size returns how many of a register's bytes the type takes.
 func (t Type) Size() int { return typeSizes[t] }
 
+// Signed reports whether the type is an integer that may be negative.
+func (t Type) Signed() bool { return t == Buffer || strings.HasPrefix(string(t), "int") }
+
 var declaration = regexp.MustCompile(`^([^\s(]+)\(([^()]*)\) ?(\w*)$`)
 
 // UnmarshalJSON reads the written form.

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -108,11 +107,11 @@ func Stack(r *trace.Reader, c *trace.Call, limit int) ([]trace.Call, error) {
 	return stack, nil
 }
 
-// Each yields a list in the way that trace.Reader.Calls does.
-func Each(list []trace.Call) iter.Seq2[*trace.Call, error] {
-	return func(yield func(*trace.Call, error) bool) {
+// Each yields the calls of a slice.
+func Each(list []trace.Call) List {
+	return func(yield func(*Described, error) bool) {
 		for i := range list {
-			if !yield(&list[i], nil) {
+			if !yield(&Described{Call: list[i]}, nil) {
 				return
 			}
 		}

@@ -3,7 +3,6 @@ package view
 import (
 	"encoding/hex"
 	"fmt"
-	"iter"
 	"math"
 	"strconv"
 	"strings"
@@ -11,7 +10,9 @@ import (
 
 	"github.com/qtrace/qtrace/internal/analysis/calls"
 	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/cli/text"
+	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -34,8 +35,8 @@ var flagNames = []struct {
 
 // Calls writes the first limit calls of a list, or all for zero, as they come.
 // total is the length of the list.
-func (p *Page) Calls(r *trace.Reader, list iter.Seq2[*trace.Call, error], total uint64, limit int) error {
-	table := p.newCallTable(r)
+func (p *Page) Calls(t *explain.Trace, list calls.List, total uint64, limit int) error {
+	table := p.newCallTable(t)
 	var shown uint64
 	for c, err := range list {
 		if err != nil {
@@ -54,18 +55,49 @@ func (p *Page) Calls(r *trace.Reader, list iter.Seq2[*trace.Call, error], total 
 	return nil
 }
 
+// Found writes the first limit calls that a search found, or all for zero, and counts the rest.
+func (p *Page) Found(t *explain.Trace, list calls.List, limit int) error {
+	var table *callTable
+	var found uint64
+	for c, err := range list {
+		if err != nil {
+			return err
+		}
+		if found++; found == 1 {
+			table = p.newCallTable(t)
+		}
+		if limit == 0 || found <= uint64(limit) {
+			table.add(c)
+		}
+		if !p.working() {
+			return nil
+		}
+	}
+	if table == nil {
+		p.line("No call matches.")
+		return nil
+	}
+	table.Flush()
+	if limit > 0 {
+		p.leftOut(found-min(found, uint64(limit)), "call", raiseLimit)
+	}
+	p.line("")
+	p.footnote(callsLegend)
+	return nil
+}
+
 // Stacks writes each call below its nearest limit callers, or all for zero.
-func (p *Page) Stacks(r *trace.Reader, innermost []trace.Call, limit int) error {
+func (p *Page) Stacks(t *explain.Trace, innermost []trace.Call, limit int) error {
 	for _, c := range innermost {
-		stack, err := calls.Stack(r, &c, limit)
+		stack, err := calls.Stack(t.Reader, &c, limit)
 		if err != nil {
 			return err
 		}
 		p.line(p.screen.Paint(text.Bold, fmt.Sprintf("Call %d, below its callers", c.ID)))
 		p.leftOut(uint64(max(c.Depth-len(stack), 0)), "caller", raiseLimit)
-		table := p.newCallTable(r)
+		table := p.newCallTable(t)
 		for _, frame := range append(stack, c) {
-			table.add(&frame)
+			table.add(&calls.Described{Call: frame})
 		}
 		table.Flush()
 		p.line("")
@@ -76,15 +108,16 @@ func (p *Page) Stacks(r *trace.Reader, innermost []trace.Call, limit int) error 
 
 type callTable struct {
 	*text.Table
-	page       *Page
-	entries    []trace.Function
-	modules    []trace.Module
-	labels     map[trace.FunctionID]string
+	page    *Page
+	entries []trace.Function
+	modules []trace.Module
+	labels  map[trace.FunctionID]string
+	prototypes
 	withThread bool
 }
 
-func (p *Page) newCallTable(r *trace.Reader) *callTable {
-	t := &callTable{page: p, entries: r.Functions(), modules: r.Modules(), withThread: len(r.Threads()) > 1}
+func (p *Page) newCallTable(r *explain.Trace) *callTable {
+	t := &callTable{page: p, prototypes: newPrototypes(r), entries: r.Functions(), modules: r.Modules(), withThread: len(r.Threads()) > 1}
 	t.labels = map[trace.FunctionID]string{}
 	columns := []text.Column{
 		text.Right("Thread"), text.Right("ID"), text.Right("Start"), text.Right("Duration"),
@@ -97,15 +130,14 @@ func (p *Page) newCallTable(r *trace.Reader) *callTable {
 	return t
 }
 
-func (t *callTable) add(c *trace.Call) {
+func (t *callTable) add(c *calls.Described) {
 	estimated := ""
 	if c.TimeEstimated {
 		estimated = "~"
 	}
 	cells := []string{
 		fmt.Sprint(c.Thread), fmt.Sprint(c.ID),
-		// Ids and start times are written so that --id and --at take them back.
-		fmt.Sprintf("%s%d.%06dms", estimated, c.Start/time.Millisecond, c.Start%time.Millisecond),
+		estimated + instant(c.Start),
 		estimated + text.Duration(c.End-c.Start), text.Count(c.EndInstructions - c.StartInstructions), t.describe(c),
 	}
 	if !t.withThread {
@@ -114,14 +146,30 @@ func (t *callTable) add(c *trace.Call) {
 	t.Row(cells...)
 }
 
+// instant writes a time in the recording so that --at takes it back.
+func instant(t time.Duration) string {
+	return fmt.Sprintf("%d.%06dms", t/time.Millisecond, t%time.Millisecond)
+}
+
 // describe writes a call as name(arguments) → result, then its values and flags.
-func (t *callTable) describe(c *trace.Call) string {
+func (t *callTable) describe(c *calls.Described) string {
 	f := &t.entries[c.Function]
 	parts := []string{t.label(c.Function)}
-	if c.Flags&trace.StartedBefore == 0 {
+	prototype := t.prototypeOf(c.Function)
+	switch {
+	case c.Flags&trace.StartedBefore != 0:
+	case prototype != nil:
+		var arguments []string
+		for _, a := range c.Arguments(prototype, f) {
+			arguments = append(arguments, text.Safe(a.Name)+"="+a.String()+t.meaning(a.Meaning))
+		}
+		parts[0] += "(" + strings.Join(arguments, ", ") + ")"
+	default:
 		parts[0] += "(" + t.arguments(c, f) + ")"
 	}
-	if c.Returned() {
+	if c.Returned() && prototype != nil && prototype.Result != "" {
+		parts = append(parts, "→ "+c.TypedResult(prototype).String()+t.meaning(c.ResultName))
+	} else if c.Returned() && prototype == nil {
 		parts = append(parts, fmt.Sprintf("→ %#x", c.Result))
 		if c.HasFloatResult && !nearZero(c.FloatResult) {
 			parts = append(parts, t.page.faint("or "+floatText(c.FloatResult)))
@@ -138,7 +186,39 @@ func (t *callTable) describe(c *trace.Call) string {
 			parts = append(parts, t.page.faint("<"+known.name+">"))
 		}
 	}
+	if c.Operator != 0 {
+		parts = append(parts, t.page.faint(fmt.Sprint("in operator ", c.Operator)))
+	}
+	if c.Match != "" && c.Match != "name" {
+		parts[0] = t.page.screen.Paint(text.Bold, text.Safe(c.Match)+": ") + parts[0]
+	}
 	return strings.Join(parts, " ")
+}
+
+func (t *callTable) meaning(name string) string {
+	if name == "" {
+		return ""
+	}
+	return t.page.screen.Paint(text.Cyan, " ["+text.Safe(name)+"]")
+}
+
+// prototypes looks each function's up once.
+type prototypes struct {
+	trace *explain.Trace
+	found map[trace.FunctionID]*engine.Prototype
+}
+
+func newPrototypes(t *explain.Trace) prototypes {
+	return prototypes{t, map[trace.FunctionID]*engine.Prototype{}}
+}
+
+func (p prototypes) prototypeOf(f trace.FunctionID) *engine.Prototype {
+	prototype, looked := p.found[f]
+	if !looked {
+		prototype = p.trace.Knowledge.Profile.PrototypeOf(p.trace.Functions()[f].Name, p.trace.Knowledge.Version)
+		p.found[f] = prototype
+	}
+	return prototype
 }
 
 func (t *callTable) label(entry trace.FunctionID) string {
@@ -150,7 +230,7 @@ func (t *callTable) label(entry trace.FunctionID) string {
 	return label
 }
 
-func (t *callTable) arguments(c *trace.Call, f *trace.Function) string {
+func (t *callTable) arguments(c *calls.Described, f *trace.Function) string {
 	var parts, doubtful []string
 	endDoubtful := func() {
 		if len(doubtful) > 0 {
@@ -158,7 +238,7 @@ func (t *callTable) arguments(c *trace.Call, f *trace.Function) string {
 			doubtful = nil
 		}
 	}
-	for _, arg := range calls.AppendIntegers(nil, c, f) {
+	for i, arg := range calls.AppendIntegers(nil, &c.Call, f) {
 		switch {
 		case !arg.Captured:
 			endDoubtful()
@@ -166,12 +246,15 @@ func (t *callTable) arguments(c *trace.Call, f *trace.Function) string {
 		case arg.Used:
 			endDoubtful()
 			parts = append(parts, fmt.Sprintf("%#x", arg.Value))
+			if i < len(c.ArgumentNames) {
+				parts[len(parts)-1] += t.meaning(c.ArgumentNames[i])
+			}
 		default:
 			doubtful = append(doubtful, fmt.Sprintf("%#x", arg.Value))
 		}
 	}
 	endDoubtful()
-	for i, arg := range calls.AppendFloats(nil, c, f) {
+	for i, arg := range calls.AppendFloats(nil, &c.Call, f) {
 		if arg.Captured && arg.Used && (arg.Value == 0 || !nearZero(arg.Value)) {
 			parts = append(parts, fmt.Sprintf("f%d=%s", i, floatText(arg.Value)))
 		}

@@ -2,11 +2,11 @@ package view
 
 import (
 	"encoding/hex"
-	"iter"
 	"math"
 	"strconv"
 
 	"github.com/qtrace/qtrace/internal/analysis/calls"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/cli/text"
 	"github.com/qtrace/qtrace/trace"
 )
@@ -14,8 +14,8 @@ import (
 // CallsJSON writes the first limit calls of a list, or all for zero, as they
 // come. After an error the array is left open, so that no parser takes part of
 // the list for all of it.
-func (p *Page) CallsJSON(r *trace.Reader, list iter.Seq2[*trace.Call, error], limit int) error {
-	encoder := callEncoder{functions: r.Functions(), modules: r.Modules()}
+func (p *Page) CallsJSON(r *explain.Trace, list calls.List, limit int) error {
+	encoder := callEncoder{functions: r.Functions(), modules: r.Modules(), prototypes: newPrototypes(r)}
 	array := jsonArray{page: p}
 	shown := 0
 	for c, err := range list {
@@ -37,9 +37,11 @@ type callEncoder struct {
 	modules   []trace.Module
 	row       []byte
 	args      []calls.Argument
+	prototypes
 }
 
-func (e *callEncoder) encode(c *trace.Call) []byte {
+func (e *callEncoder) encode(d *calls.Described) []byte {
+	c := &d.Call
 	f := &e.functions[c.Function]
 	b := strconv.AppendUint(append(e.row[:0], `{"id":`...), uint64(c.ID), 10)
 	b = appendOrNull(append(b, `,"parent":`...), uint64(c.Parent), c.Parent != 0, appendDecimal)
@@ -69,8 +71,44 @@ func (e *callEncoder) encode(c *trace.Call) []byte {
 			b = appendValue(appendComma(b), v, spec)
 		}
 	}
-	e.row = append(b, "]}"...)
+	e.row = append(e.appendDescription(append(b, ']'), d, f), '}')
 	return e.row
+}
+
+func (e *callEncoder) appendDescription(b []byte, d *calls.Described, f *trace.Function) []byte {
+	b = appendOrNull(append(b, `,"operator":`...), uint64(d.Operator), d.Operator != 0, appendDecimal)
+	b = append(b, `,"arg_meanings":[`...)
+	for _, name := range d.ArgumentNames {
+		b = appendText(appendComma(b), name)
+	}
+	b = appendText(append(b, `],"result_meaning":`...), d.ResultName)
+	if d.Match != "" {
+		b = appendText(append(b, `,"match":`...), d.Match)
+	}
+	prototype := e.prototypeOf(d.Function)
+	if b = append(b, `,"parameters":`...); prototype == nil {
+		return append(b, "null"...)
+	}
+	b = append(b, '[')
+	for _, a := range d.Arguments(prototype, f) {
+		b = appendText(append(appendComma(b), `{"name":`...), a.Name)
+		b = appendText(append(b, `,"type":`...), string(a.Type))
+		if b = append(b, `,"value":`...); a.Captured {
+			b = appendText(b, a.String())
+		} else {
+			b = append(b, "null"...)
+		}
+		b = append(appendText(append(b, `,"meaning":`...), a.Meaning), '}')
+	}
+	return append(b, ']')
+}
+
+// appendText writes an empty string as null.
+func appendText(b []byte, s string) []byte {
+	if s == "" {
+		return append(b, "null"...)
+	}
+	return text.AppendJSONString(b, s)
 }
 
 // appendComma separates an array's element from the one before, if there is one.

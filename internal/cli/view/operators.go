@@ -64,8 +64,14 @@ func (p *Page) drawPlan(e *explain.Explanation, limit int, columns []text.Column
 		}
 		cells := []string{fmt.Sprint(o.ID)}
 		if o.Loops > 0 {
-			pages, peak := operatorResources(e, o.ID)
-			cells = append(cells, countOrDash(o.Rows.Value, o.Rows.Known), text.Count(o.Loops), text.Count(pages.own), text.Size(peak))
+			rows, memory := "-", "-"
+			if o.Rows.Known {
+				rows = text.Count(o.Rows.Value)
+			}
+			if peak := e.Memory.OperatorPeak(o.ID); peak.Known {
+				memory = text.Size(int64(peak.Value))
+			}
+			cells = append(cells, rows, text.Count(o.Loops), text.Count(e.Storage.Operator(o.ID).Own.Touches()), memory)
 			cells = append(cells, costs(o)...)
 		}
 		cells = append(cells, make([]string, len(columns)-len(cells))...)
@@ -74,13 +80,6 @@ func (p *Page) drawPlan(e *explain.Explanation, limit int, columns []text.Column
 	table.Flush()
 	p.leftOut(more, "operator", "; 'qtrace operators --limit 0' shows all")
 	return true
-}
-
-func countOrDash(n uint64, known bool) string {
-	if !known {
-		return "-"
-	}
-	return text.Count(n)
 }
 
 func statementHeading(e *explain.Explanation, top *operators.Operator) string {
@@ -140,10 +139,4 @@ func planRows(e *explain.Explanation, limit int) (rows []planRow, more uint64) {
 		}
 	}
 	return rows, uint64(len(all) - len(rows))
-}
-
-type touches struct{ own, total uint64 }
-
-func operatorResources(_ *explain.Explanation, _ walk.OperatorID) (pages touches, peak int64) {
-	return touches{}, 0
 }

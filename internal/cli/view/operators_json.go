@@ -32,7 +32,10 @@ type operatorJSON struct {
 	Self             *time.Duration          `json:"self_ns"`
 	Instructions     *uint64                 `json:"instructions"`
 	SelfInstructions *uint64                 `json:"self_instructions"`
-	PeakBytes        *int64                  `json:"peak_bytes"`
+	PeakBytes        engine.Optional[uint64] `json:"peak_bytes"`
+	Reads            *uint64                 `json:"reads"`
+	SpilledBytes     *uint64                 `json:"spilled_bytes"`
+	WALBytes         *uint64                 `json:"wal_bytes"`
 	Start            *time.Duration          `json:"start_ns"`
 	End              *time.Duration          `json:"end_ns"`
 	Phases           []operatorPhaseJSON     `json:"phases"`
@@ -81,8 +84,10 @@ func operatorAsJSON(e *explain.Explanation, o *operators.Operator) operatorJSON 
 	if o.Unmatched != "" {
 		return j
 	}
-	pages, peak := operatorResources(e, o.ID)
-	j.Loops, j.Workers, j.Calls, j.Pages, j.TotalPages, j.PeakBytes = &o.Loops, &o.Workers, &o.Calls, &pages.own, &pages.total, &peak
+	pages := e.Storage.Operator(o.ID)
+	j.Loops, j.Workers, j.Calls, j.PeakBytes = &o.Loops, &o.Workers, &o.Calls, e.Memory.OperatorPeak(o.ID)
+	j.Pages, j.TotalPages, j.Reads = new(pages.Own.Touches()), new(pages.Total.Touches()), new(pages.Own.Of[engine.PageRead])
+	j.SpilledBytes, j.WALBytes = &pages.Own.SpilledBytes, new(e.Log.Operator(o.ID).Own.Bytes)
 	j.Total, j.Self, j.Instructions, j.SelfInstructions = &o.Total.Time, &o.Self.Time, &o.Total.Instructions, &o.Self.Instructions
 	if o.Loops > 0 {
 		j.Start, j.End = &o.Start, &o.End

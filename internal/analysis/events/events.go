@@ -1,0 +1,133 @@
+// Package events lists all that a trace's calls did in one form: a name, fields and a stack.
+package events
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/locks"
+	"github.com/qtrace/qtrace/internal/analysis/storage"
+	"github.com/qtrace/qtrace/internal/analysis/waits"
+	"github.com/qtrace/qtrace/internal/analysis/wal"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+)
+
+// Sorted is how many events are put in order at a time.
+const Sorted = 100_000
+
+// Event is one thing that a call did.
+type Event struct {
+	Name string
+	walk.Origin
+	Fields []Field
+}
+
+// Field has a string, a number, a time.Duration, a list, or nil for unknown.
+type Field struct {
+	Name  string
+	Value any
+}
+
+// Query selects events.
+type Query struct {
+	// Name is a pattern, or empty for all.
+	Name string
+	// Limit keeps the earliest so many, or all for zero.
+	Limit int
+}
+
+// Each shows visit the selected events until it returns false, and counts by name
+// all that match. They come in order of time, but past Sorted of them only within each run of that many.
+func Each(t *explain.Trace, q Query, visit func(*Event) bool) (counts map[string]uint64, err error) {
+	s := &sorter{Query: q, visit: visit, counts: map[string]uint64{}}
+	for _, name := range Names() {
+		if q.Name == "" || (engine.Patterns{q.Name}).Match(name) {
+			s.counts[name] = 0
+		}
+	}
+	if len(s.counts) == 0 {
+		return nil, fmt.Errorf("no event is named %.80q; choose from %s", q.Name, strings.Join(Names(), ", "))
+	}
+	if err := t.Walk(s.takers); err != nil {
+		return nil, err
+	}
+	s.flush()
+	return s.counts, nil
+}
+
+type sorter struct {
+	Query
+	visit   func(*Event) bool
+	counts  map[string]uint64 // has the wanted names
+	held    []Event
+	shown   int
+	stopped bool
+	// latest is the time from which events come too late for the limit, once that is known.
+	latest engine.Optional[time.Duration]
+}
+
+func (s *sorter) takers(w *walk.Walk) walk.Facts {
+	return walk.Facts{
+		Storage: storage.Stream(w, func(r *storage.Record) bool {
+			return s.add(accessNames[r.Action], r.Origin, func() []Field { return accessFields(&r.Access) })
+		}),
+		Locks: locks.NewStream(w, func(r *locks.Record) bool {
+			return s.add(lockNames[r.Kind], r.Origin, func() []Field { return lockFields(r) })
+		}),
+		Waits: waits.NewStream(w, func(r *waits.Record) bool {
+			return s.add(wait, r.Origin, func() []Field { return waitFields(r) })
+		}),
+		Log: wal.Stream(w, func(r *wal.Record) bool {
+			return s.add(walRecord, r.Origin, func() []Field { return recordFields(r) })
+		}, func(f *wal.Flush) bool {
+			return s.add(walFlush, f.Origin, func() []Field { return flushFields(f) })
+		}),
+	}
+}
+
+func (s *sorter) add(name string, origin walk.Origin, fields func() []Field) bool {
+	if _, wanted := s.counts[name]; !wanted {
+		return true
+	}
+	if s.counts[name]++; s.latest.Known && origin.Start > s.latest.Value {
+		return true
+	}
+	s.held = append(s.held, Event{name, origin, fields()})
+	switch {
+	case s.Limit > 0 && s.Limit <= Sorted:
+		if len(s.held) == 2*s.Limit {
+			s.sort()
+			s.held, s.latest = s.held[:s.Limit], engine.Known(s.held[s.Limit-1].Start)
+		}
+	case len(s.held) == Sorted:
+		s.flush()
+	}
+	return !s.stopped
+}
+
+func (s *sorter) sort() {
+	slices.SortStableFunc(s.held, func(a, b Event) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Call, b.Call)) })
+}
+
+func (s *sorter) flush() {
+	s.sort()
+	for i := 0; i < len(s.held) && !s.stopped && (s.Limit == 0 || s.shown < s.Limit); i++ {
+		s.stopped = !s.visit(&s.held[i])
+		s.shown++
+	}
+	s.held = s.held[:0]
+}
+
+// Stack returns the functions of an event's call and of its callers, innermost first.
+func Stack(t *explain.Trace, e *explain.Explanation, event *Event) []string {
+	stack := []string{}
+	for node := event.Node; node >= 0 && node < len(e.Tree); node = int(e.Tree[node].Parent) {
+		stack = append(stack, t.Functions()[e.Tree[node].Function].Name)
+	}
+	return stack
+}

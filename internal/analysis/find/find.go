@@ -1,0 +1,156 @@
+// Package find searches a trace for the calls that have a name or a value, or
+// that worked on a page, a row or a log record.
+package find
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/qtrace/qtrace/internal/analysis/calls"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/storage"
+	"github.com/qtrace/qtrace/internal/analysis/wal"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/trace"
+)
+
+// Calls yields what a query matches: first by name or text, then by value, then by what they worked on.
+func Calls(t *explain.Trace, q Query) calls.List {
+	return func(yield func(*calls.Described, error) bool) {
+		s := &search{Query: q, trace: t, yield: yield}
+		for _, step := range []func() error{s.byNameOrText, s.byValue, s.byWork} {
+			if err := step(); s.stopped {
+				return
+			} else if err != nil {
+				yield(nil, err)
+				return
+			}
+		}
+	}
+}
+
+type search struct {
+	Query
+	trace   *explain.Trace
+	yield   func(*calls.Described, error) bool
+	stopped bool
+}
+
+func (s *search) found(c *trace.Call, operator walk.OperatorID, match string) bool {
+	s.stopped = s.stopped || !s.yield(&calls.Described{Call: *c, Operator: operator, Match: match}, nil)
+	return !s.stopped
+}
+
+func (s *search) byNameOrText() error {
+	functions := s.trace.Functions()
+	named := make([]bool, len(functions))
+	var filter trace.Filter
+	for i, f := range functions {
+		named[i] = s.name != "" && engine.Patterns{s.name}.Match(f.Name)
+		if named[i] || s.text != "" && slices.ContainsFunc(f.Values, func(v trace.ValueSpec) bool { return v.Kind == trace.Text }) {
+			filter.Functions = append(filter.Functions, trace.FunctionID(i))
+		}
+	}
+	if filter.Functions == nil {
+		return nil
+	}
+	text := []byte(s.text)
+	for c, err := range s.trace.Calls(filter) {
+		if err != nil {
+			return err
+		}
+		match := ""
+		for _, v := range c.Values {
+			if spec := functions[c.Function].Values[v.Spec]; s.text != "" && spec.Kind == trace.Text && bytes.Contains(v.Data, text) {
+				match = "text in " + spec.Name
+			}
+		}
+		if named[c.Function] {
+			match = "name"
+		}
+		if match != "" && !s.found(c, 0, match) {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *search) byValue() error {
+	if !s.value.Known {
+		return nil
+	}
+	values := []uint64{s.value.Value}
+	if n := int64(s.value.Value); n < 0 && n == int64(int32(n)) {
+		values = append(values, uint64(uint32(n))) // as a 32-bit register holds it
+	}
+	for _, value := range values {
+		for c, err := range s.trace.Calls(trace.Filter{Value: &value}) {
+			if err != nil {
+				return err
+			}
+			if !s.found(c, 0, whereIs(value, c, &s.trace.Functions()[c.Function])) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func whereIs(value uint64, c *trace.Call, f *trace.Function) string {
+	for i, arg := range calls.AppendIntegers(nil, c, f) {
+		if arg.Captured && arg.Value == value {
+			return fmt.Sprint("argument ", i)
+		}
+	}
+	if c.Returned() && c.Result == value {
+		return "result"
+	}
+	return "value read"
+}
+
+func (s *search) byWork() error {
+	if s.page == nil && !s.lsn.Known {
+		return nil
+	}
+	e, err := s.trace.Explanation()
+	if err != nil || s.page == nil && e.Log.Total.Records == 0 {
+		return err
+	}
+	return s.trace.Walk(func(w *walk.Walk) walk.Facts {
+		found := func(o walk.Origin, match string) bool {
+			return w.Call() == nil || s.found(&w.Call().Call, o.Operator, match)
+		}
+		facts := walk.Facts{Log: wal.Stream(w, func(r *wal.Record) bool {
+			logsPage := s.page != nil && !s.page.slot.Known && slices.ContainsFunc(r.Pages, s.page.is)
+			holdsLSN := s.lsn.Known && (s.lsn.Value == r.LSN || !s.value.Known && s.lsn.Value > r.LSN && s.lsn.Value < r.End)
+			return !logsPage && !holdsLSN || found(r.Origin, "WAL record "+r.Type+" at "+r.LSN.String())
+		}, nil)}
+		if s.page != nil {
+			facts.Storage = storage.Stream(w, func(r *storage.Record) bool {
+				return !s.page.touchedBy(&r.Access) || found(r.Origin, r.Action.String())
+			})
+		}
+		return facts
+	})
+}
+
+// is takes "orders/vm" for a fork of orders.
+func (q *pageQuery) is(p engine.Page) bool {
+	if p.Relation == nil || p.Block != q.block {
+		return false
+	}
+	name, inFork := strings.CutSuffix(q.relation, "/"+p.Fork)
+	return inFork && p.Relation.Is(name) || p.Fork == engine.MainFork && p.Relation.Is(q.relation)
+}
+
+func (q *pageQuery) touchedBy(a *engine.Access) bool {
+	made := a.Page
+	made.Block = a.NewBlock
+	if !q.slot.Known {
+		return q.is(a.Page) || (a.Action == engine.RowUpdated || a.Action == engine.PageSplit) && q.is(made)
+	}
+	return a.Action.OnRow() && q.is(a.Page) && a.Slot == q.slot.Value || a.Action == engine.RowUpdated && q.is(made) && a.NewSlot == q.slot.Value
+}

@@ -1,0 +1,115 @@
+package view
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/events"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/cli/text"
+)
+
+// Events lists events, and then counts them by name.
+func (p *Page) Events(t *explain.Trace, e *explain.Explanation, q events.Query, withStacks bool) error {
+	var table *text.Table
+	var shown uint64
+	counts, err := events.Each(t, q, func(event *events.Event) bool {
+		if shown++; table == nil {
+			table = p.table(text.Right("~Time"), text.Right("Thread"), text.Right("Call"), text.Right("Operator"), text.Left("Event"))
+		}
+		operator := ""
+		if event.Operator != 0 {
+			operator = fmt.Sprint(event.Operator)
+		}
+		table.Row(instant(event.Start), fmt.Sprint(event.Thread), fmt.Sprint(event.Call), operator, event.Name+p.eventFields(event))
+		if withStacks {
+			for _, line := range text.Wrap(text.Safe(strings.Join(events.Stack(t, e, event), " ← ")), nameWidth) {
+				table.Row("", "", "", "", "  "+p.faint(line))
+			}
+		}
+		return p.working()
+	})
+	if table != nil {
+		table.Flush()
+	}
+	if err != nil {
+		return err
+	}
+	if table == nil {
+		p.line("There are no such events in this trace.")
+		return nil
+	}
+	var total uint64
+	var parts []string
+	for _, name := range events.Names() {
+		if total += counts[name]; counts[name] > 0 {
+			parts = append(parts, name+"="+text.Count(counts[name]))
+		}
+	}
+	p.leftOut(total-shown, "event", raiseLimit)
+	p.line("")
+	p.wrappedField("In all", text.Plain, strings.Join(parts, " "))
+	return nil
+}
+
+func (p *Page) eventFields(event *events.Event) string {
+	var s strings.Builder
+	for _, f := range event.Fields {
+		name, value := f.Name, fmt.Sprint(f.Value)
+		if d, ok := f.Value.(time.Duration); ok {
+			name, value = strings.TrimSuffix(name, "_ns"), text.Duration(d)
+		}
+		if f.Value != nil && f.Value != time.Duration(0) {
+			s.WriteString(" " + p.faint(name+"=") + text.Safe(value))
+		}
+	}
+	return s.String()
+}
+
+// EventsJSON writes events as they come. After an error the array is left open.
+func (p *Page) EventsJSON(t *explain.Trace, e *explain.Explanation, q events.Query) error {
+	array := jsonArray{page: p}
+	stacks := map[int][]byte{}
+	var row []byte
+	_, err := events.Each(t, q, func(event *events.Event) bool {
+		row = text.AppendJSONString(append(row[:0], `{"name":`...), event.Name)
+		row = strconv.AppendInt(append(row, `,"time_ns":`...), int64(event.Start), 10)
+		row = appendDecimal(append(row, `,"thread":`...), uint64(event.Thread))
+		row = appendOrNull(append(row, `,"call":`...), uint64(event.Call), event.Call != 0, appendDecimal)
+		row = appendOrNull(append(row, `,"operator":`...), uint64(event.Operator), event.Operator != 0, appendDecimal)
+		row = append(row, `,"fields":{`...)
+		for i, f := range event.Fields {
+			if i > 0 {
+				row = append(row, ',')
+			}
+			row = appendFieldValue(append(text.AppendJSONString(row, f.Name), ':'), f.Value)
+		}
+		if stacks[event.Node] == nil {
+			stacks[event.Node] = appendFieldValue(nil, events.Stack(t, e, event))
+		}
+		row = append(append(append(row, `},"stack":`...), stacks[event.Node]...), '}')
+		return array.add(row)
+	})
+	if err == nil {
+		array.end()
+	}
+	return err
+}
+
+func appendFieldValue(b []byte, value any) []byte {
+	switch value := value.(type) {
+	case string:
+		return text.AppendJSONString(b, value)
+	case []string:
+		b = append(b, '[')
+		for _, s := range value {
+			b = text.AppendJSONString(appendComma(b), s)
+		}
+		return append(b, ']')
+	}
+	encoded, _ := json.Marshal(value) // numbers, lists of them, or nil
+	return append(b, encoded...)
+}
