@@ -22,6 +22,8 @@ type PlanFacts interface {
 	// Produced adds to the operator's rows. Uncounted says that they cannot be known.
 	Produced(rows uint64)
 	Uncounted()
+	// Obscured says why the operator may run unseen. If it is never seen to, it is unmatched.
+	Obscured(reason string)
 	// Rewound says that the operator will start another loop when next asked.
 	Rewound()
 	// Launched says that the innermost operator starts workers to run its children.

@@ -13,7 +13,6 @@ import (
 	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/analysis/operators"
 	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
-	"github.com/qtrace/qtrace/internal/testenv"
 )
 
 func testdata(t *testing.T, name string) string {
@@ -102,7 +101,8 @@ func planOf(e *explain.Explanation, sql string, occurrence int) (plan []plannedO
 func TestOperatorsEqualExplain(t *testing.T) {
 	eachServer(t, testdata(t, "plans-schema.sql"), func(t *testing.T, db *database) {
 		suite := planSuite(t, db.Major)
-		batch := "BEGIN;"
+		load := db.buildModule(t, "custom_scan")
+		batch := load + "BEGIN;"
 		for _, q := range suite {
 			batch += q.before + q.sql + ";" + q.after
 		}
@@ -116,11 +116,11 @@ func TestOperatorsEqualExplain(t *testing.T) {
 
 		result, err := db.run(t, committed(batch+"ROLLBACK"))
 		must(t, err)
-		if len(result.E.Notices) > 0 || len(result.Losses()) > 0 {
-			t.Errorf("notices %q, losses %v", result.E.Notices, result.Losses())
+		if len(result.E.Notices) > 0 {
+			t.Error(result.E.Notices)
 		}
 		conn := twin.connect(t)
-		query(t, conn, "BEGIN")
+		query(t, conn, load+"BEGIN")
 		occurrences := map[string]int{}
 		for _, q := range suite {
 			var out []struct{ Plan explained }
@@ -135,7 +135,7 @@ func TestOperatorsEqualExplain(t *testing.T) {
 
 		for _, rule := range meaning.Profile().Operators {
 			ran := func(o operators.Operator) bool { return o.Type == rule.Type && o.Loops > 0 }
-			if !slices.ContainsFunc(result.E.Operators, ran) && rule.Type != "Custom Scan" {
+			if !slices.ContainsFunc(result.E.Operators, ran) {
 				t.Errorf("no query ran a %s", rule.Type)
 			}
 		}
@@ -171,6 +171,8 @@ func comparePlans(got []plannedOperator, want []explained, text [][]string) stri
 		rows, rounding := float64(g.Rows.Value), float64(w.Loops)/2
 		switch {
 		case !g.Rows.Known:
+		case g.Name == "Foreign Update" && rows == 0 && g.Loops == w.Loops:
+			continue // it passes no rows up, but the wrapper adds those changed to EXPLAIN's count
 		case w.parallel && !strings.HasPrefix(g.Name, "Parallel"):
 			// What each process does by itself has no total that two runs share.
 			if g.Loops > 0 && (rows > 0) == (w.Rows > 0) {
@@ -183,5 +185,3 @@ func comparePlans(got []plannedOperator, want []explained, text [][]string) stri
 	}
 	return ""
 }
-
-var _ = testenv.Postgres

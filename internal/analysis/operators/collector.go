@@ -75,6 +75,7 @@ type timing struct {
 	// firstDone is when the call that first asked it for rows ended.
 	firstDone time.Duration
 	uncounted bool
+	obscured  string
 	worker    trace.ThreadID // the last that it was seen on
 }
 
@@ -273,6 +274,9 @@ func (c *Collector) Produced(rows uint64) {
 
 // Uncounted implements engine.PlanFacts.
 func (c *Collector) Uncounted() { c.times[c.current.operator-1].uncounted = true }
+
+// Obscured implements engine.PlanFacts.
+func (c *Collector) Obscured(reason string) { c.times[c.current.operator-1].obscured = reason }
 
 // Rewound implements engine.PlanFacts.
 func (c *Collector) Rewound() { c.current.looping = false }

@@ -33,6 +33,9 @@ func (c *Collector) Plans(tree walk.Tree) Plans {
 	}
 	for i := range p.Operators {
 		o := &p.Operators[i]
+		if o.Unmatched == "" && o.Asked == 0 {
+			o.Unmatched = c.times[i].obscured
+		}
 		o.Rows.Known = o.Unmatched == "" && !c.times[i].uncounted
 		if o.Asked > 0 {
 			o.Phases = c.phases(o, lastInput[o.ID])

@@ -33,3 +33,5 @@ CREATE FOREIGN TABLE far_empty (id int) SERVER self OPTIONS (table_name 'empty')
 CREATE TABLE watched (id int);
 CREATE FUNCTION count_new() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM count(*) FROM fresh; RETURN NULL; END';
 CREATE TRIGGER counting AFTER INSERT ON watched REFERENCING NEW TABLE AS fresh FOR EACH STATEMENT EXECUTE FUNCTION count_new();
+CREATE TABLE custom (id int);
+CREATE TABLE hidden AS SELECT generate_series(1, 5) AS id;

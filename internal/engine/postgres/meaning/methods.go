@@ -11,6 +11,8 @@ import (
 // slotFlags is read at the return of every function whose address a node's builder takes.
 const slotFlags = "slot flags"
 
+const unknownMethod = "its rows come from a function that qtrace does not know"
+
 // methods are the functions that some node has named as the source of its rows.
 // They are static, so in a stripped build nothing else tells them.
 type methods struct {
@@ -55,7 +57,11 @@ func (t *thread) watchMethods() {
 			plan.Produced(1)
 		}
 	})
-	t.On("ExecSetExecProcNode", func(c *engine.Call) { t.methods.add(c.Args[1]) })
+	t.On("ExecSetExecProcNode", func(c *engine.Call) {
+		if !t.methods.add(c.Args[1]) && plan.InOperator(c.Args[0]) {
+			plan.Obscured(unknownMethod)
+		}
+	})
 	t.On("ExecReScan", func(c *engine.Call) {
 		if plan.InOperator(c.Args[0]) {
 			plan.Rewound()

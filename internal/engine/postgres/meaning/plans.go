@@ -152,7 +152,7 @@ func (w *planWatcher) describeNode(c *engine.Call, rule *engine.OperatorRule) {
 	subplan, _ := c.Uint("subplan number")
 	n.plannedChildren, n.subplanNumber = int(planned), int(subplan)
 	if !w.methods.add(n.method) {
-		n.Unmatched = "its rows come from a function that qtrace does not know"
+		n.Unmatched = unknownMethod
 	}
 }
 
