@@ -9,6 +9,8 @@ type PlanFacts interface {
 	Planned(handle uint64, nodes []PlanNode)
 	// Adopt makes an operator that was planned without a parent a part of another.
 	Adopt(parent, child uint64, relationship string)
+	// Obscured says why an operator may run unseen. If it is never seen to, it is unmatched.
+	Obscured(object uint64, reason string)
 	// InStatement says that the call works for an execution.
 	InStatement(handle uint64)
 	// EndStatement says that an execution's handle and objects mean nothing more.
@@ -22,8 +24,6 @@ type PlanFacts interface {
 	// Produced adds to the operator's rows. Uncounted says that they cannot be known.
 	Produced(rows uint64)
 	Uncounted()
-	// Obscured says why the operator may run unseen. If it is never seen to, it is unmatched.
-	Obscured(reason string)
 	// Rewound says that the operator will start another loop when next asked.
 	Rewound()
 	// Launched says that the innermost operator starts workers to run its children.

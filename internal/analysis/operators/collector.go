@@ -276,7 +276,11 @@ func (c *Collector) Produced(rows uint64) {
 func (c *Collector) Uncounted() { c.times[c.current.operator-1].uncounted = true }
 
 // Obscured implements engine.PlanFacts.
-func (c *Collector) Obscured(reason string) { c.times[c.current.operator-1].obscured = reason }
+func (c *Collector) Obscured(address uint64, reason string) {
+	if o := c.objects[address]; o != nil {
+		c.times[o.operator-1].obscured = reason
+	}
+}
 
 // Rewound implements engine.PlanFacts.
 func (c *Collector) Rewound() { c.current.looping = false }

@@ -16,6 +16,8 @@ type build struct {
 	tops []*node
 	open []*node
 	uses []subplanUse
+	// obscured are the objects whose methods have been replaced by unknown ones.
+	obscured []uint64
 }
 
 // node is a PlanNode with what is needed to finish it. One with no Object is an empty place.

@@ -57,11 +57,6 @@ func (t *thread) watchMethods() {
 			plan.Produced(1)
 		}
 	})
-	t.On("ExecSetExecProcNode", func(c *engine.Call) {
-		if !t.methods.add(c.Args[1]) && plan.InOperator(c.Args[0]) {
-			plan.Obscured(unknownMethod)
-		}
-	})
 	t.On("ExecReScan", func(c *engine.Call) {
 		if plan.InOperator(c.Args[0]) {
 			plan.Rewound()

@@ -34,6 +34,7 @@ func (t *thread) watchPlans() {
 		}
 	}
 	t.On("ExecInitSubPlan", w.linkSubplan)
+	t.On("ExecSetExecProcNode", w.replaceMethod)
 	w.watchTargets()
 	t.watchMethods()
 }
@@ -95,6 +96,21 @@ func (w *planWatcher) endBuild(c *engine.Call) {
 	w.builds = w.builds[:len(w.builds)-1]
 	if c.Returned() {
 		w.facts.Plan.Planned(b.handle, b.inPlanOrder())
+	}
+	for _, object := range b.obscured {
+		w.facts.Plan.Obscured(object, unknownMethod)
+	}
+}
+
+// replaceMethod follows a parallel hash join, or an extension, in changing a node's method.
+func (w *planWatcher) replaceMethod(c *engine.Call) {
+	if w.methods.add(c.Args[1]) {
+		return
+	}
+	if b := w.building(); b != nil {
+		b.obscured = append(b.obscured, c.Args[0])
+	} else {
+		w.facts.Plan.Obscured(c.Args[0], unknownMethod)
 	}
 }
 
