@@ -23,6 +23,8 @@ type graph struct {
 	names  map[uint64][]program.Symbol
 	// inferred has the names that their roles give to nameless functions.
 	inferred map[uint64]string
+	// parts has the spans that are not functions, by family.
+	parts map[int32][]int32
 
 	blocks []block
 }

@@ -10,6 +10,9 @@ import (
 
 func (e *emitter) addSite(s Site) *entry {
 	n := &entry{site: e.options.FirstSite + uint32(len(e.out.Sites)), jump: e.NewLabel(), call: e.NewLabel()}
+	if name, ok := e.inferred[s.Addr]; ok && s.Kind == Translated {
+		s.Name, s.Inferred = name, true
+	}
 	s.Values, n.batches = planBatches(e.signatures.of(s))
 	e.out.Sites = append(e.out.Sites, s)
 	e.entries[s.Addr] = n

@@ -55,6 +55,12 @@ func (g *graph) findFunctions() {
 			g.join(in.span, to.span)
 		}
 	}
+	g.parts = map[int32][]int32{}
+	for i := range int32(len(g.spans)) {
+		if !g.spans[i].function {
+			g.parts[g.root(i)] = append(g.parts[g.root(i)], i)
+		}
+	}
 	g.findRedZones()
 }
 

@@ -32,10 +32,8 @@ func (g *graph) isFunctionAt(addr uint64) bool {
 func (g *graph) instructionsOf(addr uint64) []inst {
 	index := g.spanAt[addr]
 	all := slices.Clone(g.insts[g.spans[index].first:g.spans[index].end])
-	for i := range g.spans {
-		if s := &g.spans[i]; !s.function && g.root(int32(i)) == g.root(index) {
-			all = append(all, g.insts[s.first:s.end]...)
-		}
+	for _, part := range g.parts[g.root(index)] {
+		all = append(all, g.insts[g.spans[part].first:g.spans[part].end]...)
 	}
 	return all
 }
@@ -52,8 +50,9 @@ func (g *graph) addressesTaken(addr uint64) []uint64 {
 			to = g.target(&in)
 		case g.Fixed && in.ImmSize >= 4:
 			to = uint64(binary.LittleEndian.Uint32(g.code(&in)[in.Len-in.ImmSize:]))
-		case in.RIPDisp != 0 && g.Imports[g.target(&in)] != "": // a library's own exported function
-			to = g.Pointers[g.target(&in)]
+		case in.RIPDisp != 0 && (g.Imports[g.target(&in)] != "" || in.Writes&x86.Vectors != 0):
+			// A library's own exported function, or one of a pair that is stored as a vector.
+			to = g.pointerAt(g.target(&in))
 		}
 		if to != 0 && !slices.Contains(taken, to) {
 			taken = append(taken, to)
@@ -65,4 +64,15 @@ func (g *graph) addressesTaken(addr uint64) []uint64 {
 // pointedToBy returns the functions whose address the one at addr takes.
 func (g *graph) pointedToBy(addr uint64) []uint64 {
 	return slices.DeleteFunc(g.addressesTaken(addr), func(to uint64) bool { return !g.isFunctionAt(to) })
+}
+
+// pointerAt returns what the data at addr points to when the program is loaded, or zero.
+func (g *graph) pointerAt(addr uint64) uint64 {
+	if to, relocated := g.Pointers[addr]; relocated {
+		return to
+	}
+	if data := g.Bytes(addr); g.Fixed && len(data) >= 8 {
+		return binary.LittleEndian.Uint64(data)
+	}
+	return 0
 }

@@ -116,6 +116,11 @@ func Translate(p *program.Program, o Options) (*Translation, error) {
 			return nil, err
 		}
 	}
+	for _, n := range o.Names {
+		if err := n.Validate(); err != nil {
+			return nil, err
+		}
+	}
 	text, err := textSegment(p)
 	if err != nil {
 		return nil, err
@@ -136,6 +141,7 @@ func Translate(p *program.Program, o Options) (*Translation, error) {
 	}
 	g.findReferences()
 	g.findFunctions()
+	g.inferNames(o.Names)
 	g.buildBlocks()
 	g.solveLiveness()
 	g.placeCounts()
