@@ -184,6 +184,7 @@ func compareWithCallgrind(t *testing.T, r *trace.Reader, want profile) {
 	nodes, err := r.Tree()
 	must(t, err)
 	functions, modules := r.Functions(), r.Modules()
+	inferred := map[uint64]bool{}
 	got := profile{calls: map[uint64]uint64{}, names: want.names, instructions: r.Totals().Instructions}
 	for _, n := range nodes {
 		f := functions[n.Function]
@@ -192,7 +193,7 @@ func compareWithCallgrind(t *testing.T, r *trace.Reader, want profile) {
 			continue
 		}
 		got.calls[f.Offset] += n.Calls
-		got.names[f.Offset] = f.Name
+		got.names[f.Offset], inferred[f.Offset] = f.Name, f.Inferred
 		if dispatched.MatchString(f.Name) && (n.Parent < 0 || !dispatched.MatchString(functions[nodes[n.Parent].Function].Name)) {
 			got.instructions -= n.Instructions
 		}
@@ -202,7 +203,7 @@ func compareWithCallgrind(t *testing.T, r *trace.Reader, want profile) {
 		case calls == want.calls[addr]:
 		// callgrind tells a tail call by the change of name, so for a nameless
 		// function it is asked how often the first instruction ran.
-		case strings.HasPrefix(name, "postgres+") && calls == want.executed[addr]:
+		case (strings.HasPrefix(name, "postgres+") || inferred[addr]) && calls == want.executed[addr]:
 		case dispatched.MatchString(name):
 			t.Logf("as allowed, %s has %d calls, and %d under callgrind", name, calls, want.calls[addr])
 		default:
