@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"encoding/binary"
+	"strings"
 	"testing"
 
 	"github.com/qtrace/qtrace/internal/record"
@@ -56,7 +57,7 @@ var readSignatures = []signature.Signature{
 
 var (
 	withReads     = record.Options{Signatures: readSignatures}
-	withReadsInSo = record.Options{Signatures: readSignatures, Modules: []string{"libpart.so"}}
+	withReadsInSo = record.Options{Signatures: readSignatures, Module: func(path string) bool { return strings.HasSuffix(path, "/libpart.so") }}
 )
 
 func kindsTree(flag string) []string {
