@@ -109,7 +109,7 @@ func (p Prototypes) PrototypeOf(function string, version int) *Prototype {
 // Namer says what a machine value stands for at this point of a walk, or returns "".
 type Namer func(value uint64, t Type) string
 
-// NameFacts takes ways to name values. One that is given during a walk is for that thread alone.
+// NameFacts takes the way to name operators.
 type NameFacts interface {
 	NameWith(Namer)
 }

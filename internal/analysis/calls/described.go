@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/memory"
 	"github.com/qtrace/qtrace/internal/analysis/storage"
 	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/internal/engine"
@@ -55,9 +56,9 @@ func Named(t *explain.Trace, functions []trace.FunctionID) List {
 			n.prototypes[f] = t.Knowledge.Profile.PrototypeOf(t.Functions()[f].Name, t.Knowledge.Version)
 		}
 		err := t.Walk(func(w *walk.Walk) walk.Facts {
-			n.walk = w
+			n.walk, n.memory = w, memory.NewCollector(w)
 			w.Watch(functions, n.begin, n.end)
-			return walk.Facts{Storage: n.storage, Names: n}
+			return walk.Facts{Storage: n.storage, Memory: n.memory, Names: n}
 		})
 		if err != nil && !n.stopped {
 			yield(nil, err)
@@ -72,19 +73,15 @@ type namer struct {
 	stopped    bool
 	prototypes map[trace.FunctionID]*engine.Prototype
 	storage    *storage.Names
-	namers     []engine.Namer
+	memory     *memory.Collector
+	operators  engine.Namer
 
 	awaited []Described
 	open    []int // indexes in awaited, or -1 for a call that has been yielded
 }
 
 // NameWith implements engine.NameFacts.
-func (n *namer) NameWith(name engine.Namer) {
-	n.namers = append(n.namers, name)
-	if len(n.namers) == 2 { // the first, of operators, serves every thread
-		n.walk.Finally(func() { n.namers = n.namers[:1] })
-	}
-}
+func (n *namer) NameWith(operators engine.Namer) { n.operators = operators }
 
 func (n *namer) name(value uint64, t engine.Type) string {
 	if page, ok := n.storage.Buffers[int32(value)]; ok && t == engine.Buffer {
@@ -93,10 +90,11 @@ func (n *namer) name(value uint64, t engine.Type) string {
 	if relation := n.storage.Relations[value]; relation != nil && t == engine.Pointer {
 		return "relation " + relation.Name
 	}
-	for _, name := range n.namers {
-		if s := name(value, t); s != "" {
-			return s
-		}
+	if name := n.operators(value, t); name != "" {
+		return name
+	}
+	if name, known := n.memory.ContextName(value); known && t == engine.Pointer {
+		return "memory context " + name
 	}
 	return ""
 }

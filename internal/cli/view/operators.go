@@ -64,10 +64,7 @@ func (p *Page) drawPlan(e *explain.Explanation, limit int, columns []text.Column
 		}
 		cells := []string{fmt.Sprint(o.ID)}
 		if o.Loops > 0 {
-			rows, memory := "-", "-"
-			if o.Rows.Known {
-				rows = text.Count(o.Rows.Value)
-			}
+			rows, memory := countOrDash(o.Rows.Value, o.Rows.Known), "-"
 			if peak := e.Memory.OperatorPeak(o.ID); peak.Known {
 				memory = text.Size(int64(peak.Value))
 			}
@@ -80,6 +77,13 @@ func (p *Page) drawPlan(e *explain.Explanation, limit int, columns []text.Column
 	table.Flush()
 	p.leftOut(more, "operator", "; 'qtrace operators --limit 0' shows all")
 	return true
+}
+
+func countOrDash(n uint64, known bool) string {
+	if !known {
+		return "-"
+	}
+	return text.Count(n)
 }
 
 func statementHeading(e *explain.Explanation, top *operators.Operator) string {
