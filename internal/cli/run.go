@@ -62,6 +62,7 @@ Ctrl-C cancels the statement and keeps what was recorded.`,
 	flags.StringVar(&f.setup, "setup", "", "have psql run `FILE` on the scratch cluster first, untraced")
 	flags.BoolVar(&request.Commit, "commit", false, "keep the traced run's changes")
 	flags.BoolVar(&request.NoWarmUp, "no-warm-up", false, "skip the untraced first run")
+	flags.BoolVar(&request.Cold, "cold", false, "start the traced run with the query's data uncached")
 	flags.StringArrayVar(&request.Params, "param", nil, "bind `VALUE` to $1; repeat for $2 and so on")
 	flags.StringVar((*string)(&request.Plan), "plan", "", "use this `KIND` of plan: generic or custom")
 	flags.StringArrayVar(&f.settings, "set", nil, "set `NAME=VALUE` on the connection; may be repeated")

@@ -40,6 +40,8 @@ type Request struct {
 	Commit bool
 	// NoWarmUp skips the untraced first run.
 	NoWarmUp bool
+	// Cold starts the traced run with its data uncached, as far as the server allows.
+	Cold bool
 	// Timeout bounds each of the Before script, the warm-up and the traced run,
 	// and LockTimeout each wait for a lock in them. Zero sets no limit.
 	Timeout, LockTimeout time.Duration

@@ -108,7 +108,9 @@ func (c *Cluster) server() (*Server, error) {
 		return nil, err
 	}
 	clear(config.RuntimeParams)
-	return newServer(config), nil
+	server := newServer(config)
+	server.scratch = c
+	return server, nil
 }
 
 // runSetup runs psql as the caller, so that the script can read the caller's files.

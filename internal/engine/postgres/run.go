@@ -15,6 +15,7 @@ import (
 
 // run is one request on its way through the run sequence.
 type run struct {
+	server  *Server
 	conn    *pgconn.PgConn
 	request engine.Request
 	batch   batch
@@ -22,6 +23,8 @@ type run struct {
 	// mayDefer is whether the statement may leave deferred triggers to fire, if
 	// the warm-up found out.
 	mayDefer *bool
+	// used has the OIDs of the relations that the statement uses, or is nil if they are not known.
+	used []string
 }
 
 // Run traces the request on a connection of its own. See engine.Server.
@@ -36,7 +39,7 @@ func (s *Server) Run(ctx context.Context, request engine.Request, recorder engin
 	}
 	defer hangUp(conn)
 
-	r := &run{conn: conn, request: request}
+	r := &run{server: s, conn: conn, request: request}
 	r.outcome = engine.Outcome{
 		Engine: meaning.Engine, Version: conn.ParameterStatus("server_version"), Settings: givenSettings(request),
 		Crop: meaning.Profile().Extend(request.Profile).Crop, Attachments: map[string][]byte{},
@@ -52,6 +55,11 @@ func (s *Server) Run(ctx context.Context, request engine.Request, recorder engin
 	// Everything that talks to the server comes before the recorder starts.
 	r.keepSettings(ctx)
 	finish := r.finishingStatement(ctx)
+	if request.Cold {
+		if err := r.makeCold(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if r.needsOurTransaction() && !r.inTransaction() {
 		if err := r.exec(ctx, "BEGIN"); err != nil {
 			return nil, err

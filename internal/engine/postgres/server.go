@@ -25,6 +25,8 @@ const defaultConnectTimeout = 10 * time.Second
 // Server is a running PostgreSQL server.
 type Server struct {
 	config *pgconn.Config
+	// scratch is set if the server is ours, and so may be disturbed.
+	scratch *Cluster
 }
 
 var _ engine.Server = (*Server)(nil)

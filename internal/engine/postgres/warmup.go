@@ -36,9 +36,11 @@ func (r *run) warmUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	foundRelations := r.watchRelations(ctx)
 	answer, err := send(ctx, r.conn, r.batch.boundQuery(r.request), r.request.Timeout)
 	if err == nil && answer.failure == nil {
 		r.outcome.Native = &answer.elapsed
+		foundRelations()
 		r.mayDefer = new(r.maybe(ctx, wroteAnything) && r.maybe(ctx, anyDeferrable))
 		if *r.mayDefer {
 			answer, err = send(ctx, r.conn, query{text: fireDeferred}, r.request.Timeout)

@@ -63,7 +63,7 @@ func (c *cluster) start(ctx context.Context) error {
 
 func (c *cluster) initdb(ctx context.Context, ctype string) error {
 	// On SIGTERM it finishes its step; SIGKILL would leak that step's shared memory.
-	err := c.run(syscall.SIGTERM, filepath.Join(c.binDir, "initdb"), "--pgdata=data", "--username="+Superuser,
+	err := c.run(syscall.SIGTERM, filepath.Join(c.binDir, "initdb"), "--pgdata="+DataFolder, "--username="+Superuser,
 		"--auth=trust", "--encoding=UTF8", "--locale=C", "--lc-ctype="+ctype, "--no-sync")
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (c *cluster) initdb(ctx context.Context, ctype string) error {
 }
 
 func (c *cluster) serve(ctx context.Context) error {
-	data := filepath.Join(c.folder.path, "data")
+	data := filepath.Join(c.folder.path, DataFolder)
 	args := slices.Concat(c.config.Wrapper, []string{filepath.Join(c.binDir, "postgres"), "-D", data})
 	settings := []string{"listen_addresses=", "unix_socket_directories=" + c.folder.path, "fsync=off"}
 	for _, setting := range append(settings, c.config.Settings...) {

@@ -19,6 +19,7 @@ import (
 // Facts about every scratch cluster. The files are in its folder.
 const (
 	Superuser   = "postgres"
+	DataFolder  = "data"
 	LogFile     = "server.log"
 	ServiceFile = "pg_service.conf" // defines Service, with no settings
 	Service     = "scratch"
