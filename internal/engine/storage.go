@@ -119,6 +119,9 @@ type Access struct {
 type StorageFacts interface {
 	// Accessed is given an Access that is reused.
 	Accessed(*Access)
+	// Aside says that the call rewinds or ends an operator. The engine counts what
+	// that touches for the caller's operator, and so do we.
+	Aside()
 	// Buffered says which page a buffer's number stands for, from now on.
 	Buffered(buffer int32, page Page)
 	// Opened says which relation an address stands for, from now on.

@@ -138,7 +138,7 @@ func TestPagesAndSpillsEqualExplain(t *testing.T) {
 		for _, p := range pages.Pages {
 			listed = append(listed, fmt.Sprint(p.Page, "=", p.Touches()))
 		}
-		if got := strings.Join(listed, " "); got != "orders/0=1 orders/1=1 orders/2=1 orders/3=1 orders/4=1" {
+		if got := strings.Join(listed, " "); got != "orders/0=1 orders/1=1 orders/2=1 orders/3=1" {
 			t.Errorf("a range of TIDs touched %s", got)
 		}
 	})
@@ -154,7 +154,7 @@ func TestDirtiedPagesEqualExplainAfterACheckpoint(t *testing.T) {
 			"INSERT INTO scratch SELECT generate_series(1, 1000)",
 		}
 		// The script loads the catalog caches, whose pages would have hints to set too.
-		warm := "CREATE TEMP TABLE scratch (i int); BEGIN; UPDATE shop.orders SET scattered = -id WHERE id = 3000; ROLLBACK; CHECKPOINT"
+		warm := "BEGIN; CREATE TEMP TABLE scratch (i int); COMMIT; BEGIN; UPDATE shop.orders SET scattered = -id WHERE id = 3000; ROLLBACK; CHECKPOINT"
 		r, err := db.run(t, run.Options{Request: engine.Request{Before: warm, Statement: underExplain(queries), NoWarmUp: true, Commit: true}})
 		must(t, err)
 		compareBuffers(t, r, queries, true)

@@ -19,12 +19,12 @@ func Each(src walk.Source, visit func(*Record) bool) error {
 
 // Stream is Each for a walk that takes other facts too.
 func Stream(w *walk.Walk, visit func(*Record) bool) engine.StorageFacts {
-	return &stream{walk: w, visit: visit}
+	return &stream{charger: charger{walk: w}, visit: visit}
 }
 
 type stream struct {
 	withoutNames
-	walk    *walk.Walk
+	charger
 	visit   func(*Record) bool
 	record  Record
 	stopped bool
@@ -35,6 +35,9 @@ func (s *stream) Accessed(a *engine.Access) {
 		return
 	}
 	s.record = Record{s.walk.Origin(), *a}
+	if node := s.charged(); node >= 0 {
+		s.record.Operator = s.walk.Tree()[node].Operator
+	}
 	if s.stopped = !s.visit(&s.record); s.stopped {
 		s.walk.Stop()
 	}
@@ -59,6 +62,9 @@ func NewNames() *Names {
 
 // Accessed implements engine.StorageFacts.
 func (*Names) Accessed(*engine.Access) {}
+
+// Aside implements engine.StorageFacts.
+func (*Names) Aside() {}
 
 // Buffered implements engine.StorageFacts.
 func (n *Names) Buffered(buffer int32, page engine.Page) { n.Buffers[buffer] = page }

@@ -69,20 +69,22 @@ func (s *Summary) Operator(id walk.OperatorID) OperatorCounts {
 // Collector takes a walk's facts, and sums them up.
 type Collector struct {
 	withoutNames
-	walk      *walk.Walk
+	charger
 	total     Counts
 	nodes     map[int]*Counts
 	relations relationCounter
 }
 
 // NewCollector returns a collector for w.
-func NewCollector(w *walk.Walk) *Collector { return &Collector{walk: w, nodes: map[int]*Counts{}} }
+func NewCollector(w *walk.Walk) *Collector {
+	return &Collector{charger: charger{walk: w}, nodes: map[int]*Counts{}}
+}
 
 // Accessed implements engine.StorageFacts.
 func (c *Collector) Accessed(a *engine.Access) {
 	c.total.add(a)
 	c.relations.add(a)
-	node := c.walk.Node()
+	node := c.charged()
 	if node < 0 {
 		return
 	}

@@ -149,7 +149,8 @@ func (r *run) evict(ctx context.Context, major int, oids []string) (evicted, pin
 	defer r.rollBack()
 	schema, err := r.column(ctx, bufferCacheSchema)
 	if err == nil && len(schema) == 0 {
-		schema, err = []string{"pg_catalog"}, r.exec(ctx, "CREATE EXTENSION pg_buffercache SCHEMA pg_catalog")
+		schema = []string{fmt.Sprint("qtrace_cold_", r.conn.PID())}
+		err = r.exec(ctx, fmt.Sprintf("CREATE SCHEMA %[1]s; CREATE EXTENSION pg_buffercache SCHEMA %[1]s", schema[0]))
 	}
 	if err != nil {
 		return 0, 0, err

@@ -112,7 +112,7 @@ func (w *bufferWatch) lookUp(c *engine.Call) {
 
 // insert returns the buffer that another process gave the page first, if one did.
 func (w *bufferWatch) insert(c *engine.Call) {
-	if !c.Returned() {
+	if !c.Returned() || !hasArgs(c, 2) {
 		return
 	}
 	page, other := w.taggedPage(c, false), int32(c.Result)
@@ -142,11 +142,10 @@ func (w *bufferWatch) lookUpRecent(c *engine.Call) {
 
 // recentPage returns what ReadRecentBuffer found. Its file comes by value, in two registers.
 func (t *thread) recentPage(c *engine.Call) (page engine.Page, number int32, found bool) {
-	last, ok := c.Arg(4)
-	if !ok || !c.Returned() || uint8(c.Result) == 0 {
+	if !hasArgs(c, 0, 1, 2, 3, 4) || !c.Returned() || uint8(c.Result) == 0 {
 		return page, 0, false
 	}
-	number = int32(last)
+	number = int32(c.Args[4])
 	f := file{uint32(c.Args[0]), uint32(c.Args[0] >> 32), uint32(c.Args[1]), number < 0}
 	return t.page(f, uint32(c.Args[2]), uint32(c.Args[3])), number, true
 }

@@ -1,6 +1,7 @@
 package meaning
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/qtrace/qtrace/internal/engine"
@@ -18,11 +19,16 @@ func rowID(data []byte) (block uint32, slot uint16, ok bool) {
 	return uint32(half(data))<<16 | uint32(half(data[2:])), half(data[4:]), true
 }
 
-// pageOf returns a page of the relation at an address.
-func (w *storageWatch) pageOf(address uint64, block uint32) engine.Page {
+// noArg stands for an argument that a function does not have.
+const noArg = -1
+
+// pageOf returns a page of the relation that one argument points to, or else that another's buffer is of.
+func (w *storageWatch) pageOf(c *engine.Call, relation, buffer int, block uint32) engine.Page {
 	page := engine.Page{Relation: &unopened, Fork: engine.MainFork, Block: block}
-	if r := w.opened[address]; r != nil {
+	if r := w.opened[c.Args[relation]]; r != nil && hasArgs(c, relation) {
 		page.Relation = &r.Relation
+	} else if buffer != noArg && hasArgs(c, buffer) {
+		page.Relation = cmp.Or(w.bufferPage(c.Args[buffer]).Relation, page.Relation)
 	}
 	return page
 }
@@ -33,13 +39,13 @@ func (w *storageWatch) watchRows() {
 	done := func(c *engine.Call) bool { return uint32(c.Result) == tmOK }
 	placed := func(*engine.Call) bool { return w.Caller(1) != "heap_update" }
 
-	on := func(function string, action engine.Action, relation int, succeeded func(*engine.Call) bool) {
+	on := func(function string, action engine.Action, relation, buffer int, succeeded func(*engine.Call) bool) {
 		w.On(function, func(c *engine.Call) {
 			block, slot, ok := rowID(c.Bytes("row_id"))
 			if !ok || !c.Returned() || !succeeded(c) {
 				return
 			}
-			a := engine.Access{Action: action, Page: w.pageOf(c.Args[relation], block), Slot: slot}
+			a := engine.Access{Action: action, Page: w.pageOf(c, relation, buffer, block), Slot: slot}
 			if action == engine.RowUpdated {
 				if a.NewBlock, a.NewSlot, ok = rowID(c.Bytes("new_row_id")); !ok {
 					return
@@ -48,12 +54,12 @@ func (w *storageWatch) watchRows() {
 			w.report(a)
 		})
 	}
-	on("heap_hot_search_buffer", engine.RowFetched, 1, found)
-	on("heap_fetch", engine.RowFetched, 0, found)
-	on("RelationPutHeapTuple", engine.RowInserted, 0, placed)
-	on("heap_update", engine.RowUpdated, 0, done)
-	on("heap_delete", engine.RowDeleted, 0, done)
-	on("heap_lock_tuple", engine.RowLocked, 0, done)
+	on("heap_hot_search_buffer", engine.RowFetched, 1, 2, found)
+	on("heap_fetch", engine.RowFetched, 0, noArg, found)
+	on("RelationPutHeapTuple", engine.RowInserted, 0, 1, placed)
+	on("heap_update", engine.RowUpdated, 0, noArg, done)
+	on("heap_delete", engine.RowDeleted, 0, noArg, done)
+	on("heap_lock_tuple", engine.RowLocked, 0, noArg, done)
 }
 
 // descent is a way down an index. Descents nest, since a comparison may look in a catalog.
@@ -72,10 +78,9 @@ func (w *storageWatch) watchIndexes() {
 	}
 	// Every kind of index that splits its pages says so here, for serializable transactions.
 	w.On("PredicateLockPageSplit", func(c *engine.Call) {
-		made, ok := c.Arg(2)
-		caller := w.Caller(1)
-		if ok && uint32(made) != uint32(c.Args[1]) && caller != "PredicateLockPageCombine" && caller != "createPostingTree" {
-			w.report(engine.Access{Action: engine.PageSplit, Page: w.pageOf(c.Args[0], uint32(c.Args[1])), NewBlock: uint32(made)})
+		split, made, caller := uint32(c.Args[1]), uint32(c.Args[2]), w.Caller(1)
+		if hasArgs(c, 1, 2) && made != split && caller != "PredicateLockPageCombine" && caller != "createPostingTree" {
+			w.report(engine.Access{Action: engine.PageSplit, Page: w.pageOf(c, 0, noArg, split), NewBlock: made})
 		}
 	})
 }

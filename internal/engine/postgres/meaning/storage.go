@@ -37,12 +37,26 @@ func (t *thread) watchStorage() {
 	}
 	w := &storageWatch{thread: t}
 	t.watchBuffers(w.seek)
+	// EXPLAIN counts for a node only while it is asked for rows.
+	for _, function := range []string{"ExecReScan", "ExecEndNode", "ExecMarkPos", "ExecRestrPos"} {
+		t.On(function, func(*engine.Call) { t.facts.Storage.Aside() })
+	}
 	w.watchHits()
 	w.watchFiles()
 	w.watchChanges()
 	w.watchRows()
 	w.watchIndexes()
 	w.watchSpills()
+}
+
+// hasArgs reports whether some register arguments were all captured. One that a function never reads is not.
+func hasArgs(c *engine.Call, args ...int) bool {
+	for _, i := range args {
+		if !c.HasArgs.Has(i) {
+			return false
+		}
+	}
+	return true
 }
 
 func (w *storageWatch) report(a engine.Access) {
@@ -116,13 +130,12 @@ func (w *storageWatch) watchFiles() {
 	// Each takes a file, a fork and a block, from its first argument on. count is the argument that counts blocks, if any.
 	on := func(function string, action engine.Action, first, count int) {
 		w.On(function, func(c *engine.Call) {
-			block, ok := c.Arg(first + 2)
-			n := uint64(1)
-			if count > 0 && ok {
-				n, ok = c.Arg(count)
+			n := uint32(1)
+			if count > 0 {
+				n = uint32(c.Args[count])
 			}
-			if ok {
-				w.transfer(action, w.filePage(c, c.Args[first+1], block), uint32(n))
+			if hasArgs(c, first+1, first+2, count) {
+				w.transfer(action, w.filePage(c, c.Args[first+1], c.Args[first+2]), n)
 			}
 		})
 	}
