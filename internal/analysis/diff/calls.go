@@ -66,10 +66,25 @@ type namer struct {
 	// called has the identities that the query called, and callsNameless those
 	// that called functions without one.
 	called, callsNameless map[identity]bool
+	uses                  map[use]bool
+}
+
+// use is a function being called for a type of operator, or for none.
+type use struct {
+	identity
+	operator string
+}
+
+func (n *namer) use(node int) use {
+	u := use{identity: n.identities[n.ID(node)]}
+	if o := n.Operator(n.Tree[node].Operator); o != nil {
+		u.operator = o.Type
+	}
+	return u
 }
 
 func newNamer(s, other *side) *namer {
-	n := &namer{side: s, called: map[identity]bool{}, callsNameless: map[identity]bool{}}
+	n := &namer{side: s, called: map[identity]bool{}, callsNameless: map[identity]bool{}, uses: map[use]bool{}}
 	ours, theirs := files(s.trace.Modules()), files(other.trace.Modules())
 	for _, f := range s.Catalog.Functions {
 		sameFile := ours[f.Module] != "" && ours[f.Module] == theirs[f.Module]
@@ -85,7 +100,7 @@ func newNamer(s, other *side) *namer {
 	named := make([]identity, len(s.Tree)) // the nearest at or above each node
 	for i := range s.nodes {
 		if named[i] = n.identities[s.ID(i)]; named[i] != (identity{}) {
-			n.called[named[i]] = true
+			n.called[named[i]], n.uses[n.use(i)] = true, true
 		} else if caller := s.Caller(i); caller >= 0 {
 			named[i] = named[caller]
 			n.callsNameless[named[i]] = true
@@ -152,8 +167,8 @@ func (t *pathTable) add(which int, n, other *namer, sameBuild bool) {
 		}
 		if id == (identity{}) || hidden {
 			work.Calls = 0
-		} else if owner = t.path(base, id, f); sameBuild || other.called[id] {
-			// Another build inlines and splits differently, so only what both have leads further.
+		} else if owner = t.path(base, id, f); sameBuild || other.uses[n.use(i)] {
+			// Another build inlines and splits differently, so only what both use here leads further.
 			base = owner
 		}
 		owners[i], bases[i] = owner, base
