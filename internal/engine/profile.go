@@ -16,6 +16,8 @@ type Profile struct {
 	Prototypes
 	// Barriers name the functions at which an operator's own call tree ends.
 	Barriers Patterns `json:"barriers"`
+	// Unsteady name the functions whose instructions, with their callees', depend on timing.
+	Unsteady Patterns `json:"unsteady"`
 	// OwnStatements tell the statements that qtrace sends while it records.
 	OwnStatements []OwnStatement `json:"own_statements"`
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/qtrace/qtrace/internal/engine/strictjson"
 	"github.com/qtrace/qtrace/internal/signature"
@@ -64,6 +65,27 @@ func (r Read) Validate() error {
 func (n Number) Validate() error {
 	if n.Value != int64(int32(n.Value)) {
 		return fmt.Errorf("%d is too large; offsets and sizes have 32 bits", n.Value)
+	}
+	return nil
+}
+
+// Validate refuses what was surely meant as another kind of pattern.
+func (p Patterns) Validate() error {
+	for i, pattern := range p {
+		if pattern == "" || pattern != strings.TrimSpace(pattern) {
+			return fmt.Errorf("[%d]: the pattern is empty, or has a space at an end; give a name, with * for any text", i)
+		}
+		if at := strings.IndexAny(pattern, `?^$|%\`); at >= 0 {
+			return fmt.Errorf("[%d]: %c has no meaning in a pattern; give a name, with * for any text", i, pattern[at])
+		}
+	}
+	return nil
+}
+
+// Validate refuses a statement that could not be found.
+func (s OwnStatement) Validate() error {
+	if slices.Contains([]string{s.Text, s.From, s.Value, s.Until}, "") {
+		return errors.New("an own statement needs text, from, value and until")
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ const soundProfile = `{
   "signatures": [{"function": "f\u00e9", "since": 15, "stack_args": 1, "reads": [
     {"name": "a", "kind": "text", "arg": 1, "offsets": ["Base.field", -8], "size": "Thing.size"},
     {"name": "b", "kind": "integer", "at_return": true, "size": 4}]}],
-  "barriers": ["g", "h\\"], "crop": []
+  "barriers": ["g", "h*"], "crop": ["\\"]
 }`
 
 var baseProfile = engine.Profile{Capture: engine.Capture{Constants: map[string]map[int]int64{"Base.field": {14: 4}}}}
@@ -50,6 +50,8 @@ func TestMalformedProfilesPointAtThePlace(t *testing.T) {
 		`{"constants": {"a.b": {"v15": 1}}}`:                           `1:24: constants["a.b"]: found the key "v15"`,
 		`{"constants": {"a": {"15": 1, "015": 2}}}`:                    `1:31: constants.a: the key "015" is also on line 1`,
 		`{"constants": {"a": {"15": 0x10}}}`:                           `1:28: constants.a.15: found "0x10"; expected a value`,
+		`{"barriers": ["a*", "^Exec"]}`:                                "1:21: barriers[1]: ^ has no meaning in a pattern",
+		`{"barriers": [""]}`:                                           "1:15: barriers[0]: the pattern is empty",
 		`{"signatures": [{}]}`:                                         "1:17: signatures[0]: a signature needs",
 		`{"signatures": [{"function": "f", "since": 16, "until": 9}]}`: "1:57: signatures[0].until: no version is from 16 to 9",
 

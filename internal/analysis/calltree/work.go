@@ -113,10 +113,20 @@ func (w *Work) DropInstrumentation() Dropped {
 	return w.drop(func(i int) bool { return w.Function(i).Excluded })
 }
 
-// DropIdle takes out the waits that are no work, whose calls depend on timing.
+// DropIdle takes out the waits that are no work.
 func (w *Work) DropIdle() Dropped {
 	idle := w.matching(w.trace.Knowledge.Profile.Idle)
 	return w.drop(func(i int) bool { return idle[w.ID(i)] })
+}
+
+// Steady forgets the instructions that depend on timing, and keeps those calls' time.
+func (w *Work) Steady() {
+	unsteady, beneath := w.matching(w.trace.Knowledge.Profile.Unsteady), make([]bool, len(w.Tree))
+	for i, n := range w.Tree {
+		if beneath[i] = unsteady[w.ID(i)] || n.Parent >= 0 && beneath[n.Parent]; beneath[i] {
+			w.Own[i].Instructions = 0
+		}
+	}
 }
 
 func (w *Work) drop(unwanted func(i int) bool) (d Dropped) {

@@ -36,7 +36,7 @@ type Pair[T any] [2]T
 const A, B = 0, 1
 
 // Run sums up one trace. Work is the query's, on every thread, without
-// instrumentation, idle waits and our own statements.
+// instrumentation, idle waits, our own statements and the instructions that depend on timing.
 type Run struct {
 	Statement  string         `json:"statement"`
 	Parameters []string       `json:"parameters"`
@@ -123,6 +123,7 @@ func newSide(t *explain.Trace) (*side, error) {
 	}
 	w.DropInstrumentation()
 	w.DropIdle()
+	w.Steady()
 	return &side{Work: w, trace: t, unfit: whyUnfit(t.Reader, found)}, nil
 }
 

@@ -163,6 +163,23 @@ func TestCallAlignment(t *testing.T) {
 	}
 }
 
+func TestGate(t *testing.T) {
+	waiting := func(spins int, loss string) *explain.Trace {
+		b := testtrace.New()
+		b.SetContext(trace.Context{Crop: []string{"run"}})
+		th := b.Thread()
+		th.Call("run", 100, func() { th.Call("wait", spins, func() { th.Call("spin", spins) }) })
+		b.AddLoss(loss, 1)
+		return explain.New(b.Open(t), engine.Knowledge{Profile: engine.Profile{Unsteady: engine.Patterns{"wait"}}})
+	}
+	if exceeds, err := compare(t, waiting(1, "jit_calls"), waiting(900, "jit_calls")).Exceeds(0); exceeds || err != nil {
+		t.Errorf("a longer wait: %v, %v", exceeds, err)
+	}
+	if _, err := compare(t, waiting(1, "jit_calls"), waiting(1, "unrecorded_workers")).Exceeds(0); err == nil {
+		t.Error("a trace without its workers was judged")
+	}
+}
+
 func TestSettings(t *testing.T) {
 	with := func(given map[string]string, server string) *explain.Trace {
 		b := testtrace.New()

@@ -38,7 +38,15 @@ func (d *Diff) Exceeds(limit float64) (bool, error) {
 	return percent > limit, nil
 }
 
+// gaps are the losses by which a recording lacks work that another of the same query may have.
+var gaps = []string{"incomplete_records", "late_start", "unrecorded_workers"}
+
 func whyUnfit(r *trace.Reader, hasQuery bool) string {
+	for _, gap := range gaps {
+		if r.Losses()[gap] > 0 {
+			return "it has the loss " + gap
+		}
+	}
 	switch c := r.Context(); {
 	case r.Cut() != "":
 		return fmt.Sprintf("it is cut short (%s)", r.Cut())

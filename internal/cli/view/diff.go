@@ -24,7 +24,7 @@ func (p *Page) Diff(d *diff.Diff, paths diff.Pair[string], limit int) {
 	p.diffLibraries(d)
 	p.diffPaths(d.Paths, (limit+1)/2)
 	p.line("")
-	note := "Instructions are exact, and each row's own. They are the query's, without instrumentation and idle waits, and do not see into [libraries]."
+	note := "Instructions are exact, and each row's own. They are the query's, without instrumentation and waiting, and do not see into [libraries]."
 	if !d.SameBuild {
 		note += " The builds differ, so a function that only one of them can name counts as its caller."
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
 )
 
 // workSettings bear on how a statement is planned and run. They are listed by
@@ -27,7 +28,9 @@ var workSettings = engine.Patterns{
 // keepSettings saves the server's settings with the trace, just before it is recorded.
 // Defaults are saved too, since they change between versions. A failure saves none.
 func (r *run) keepSettings(ctx context.Context) {
-	if r.inTransaction() {
+	if !r.inTransaction() {
+		defer r.flushStatistics(ctx)
+	} else {
 		undo, err := r.begin(ctx)
 		if err != nil {
 			return
@@ -47,4 +50,13 @@ func (r *run) keepSettings(ctx context.Context) {
 		}
 	}
 	r.outcome.Attachments[engine.SettingsAttachment], _ = json.Marshal(values)
+}
+
+// flushStatistics has the backend report its counters now. Left to its timer, it
+// would only sometimes have, and the statement only sometimes set them up afresh.
+func (r *run) flushStatistics(ctx context.Context) {
+	const since = 15 // before which they are set up as a relation is opened
+	if major, _ := meaning.Major(r.outcome.Version); major >= since {
+		_ = r.exec(ctx, "SELECT pg_catalog.pg_stat_force_next_flush()") // it may be forbidden
+	}
 }
