@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,18 +21,11 @@ type arena struct {
 
 // openArena maps the arena and becomes its owner.
 func openArena(file *os.File) (*arena, error) {
-	// Taking the first thread's memory here turns a shortage into an error, not a fault in the process.
-	for slot, size := range []int{layout.BlockSize, layout.RingEnd} {
-		if err := unix.Fallocate(int(file.Fd()), 0, int64(layout.SlotBase(slot)-layout.PageSize), int64(layout.PageSize+size)); err != nil {
-			return nil, err
-		}
-	}
 	memory, err := unix.Mmap(int(file.Fd()), 0, layout.ArenaSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, err
 	}
 	a := &arena{memory: memory}
-	clear(a.slot(1)) // brings its pages in
 	if a.disown, err = ownUntilDeath(a.word(layout.HeaderOwner)); err != nil {
 		_ = unix.Munmap(memory)
 		return nil, err
@@ -66,6 +60,21 @@ func (a *arena) claimed() int {
 func (a *arena) stop() layout.StopReason {
 	a.word(layout.HeaderStop).CompareAndSwap(uint32(layout.Running), uint32(layout.StopAsked))
 	return layout.StopReason(a.word(layout.HeaderStop).Load())
+}
+
+// awaitRequests returns what the process is waiting for, or zero after a while or a wake.
+func (a *arena) awaitRequests(longest time.Duration) uint32 {
+	timeout := unix.NsecToTimespec(int64(longest))
+	a.futex(futexWait, 0, &timeout)
+	return a.word(layout.HeaderRequests).Load()
+}
+
+func (a *arena) wake() { a.futex(futexWake, 1, nil) }
+
+const futexWait, futexWake = 0, 1
+
+func (a *arena) futex(operation, value uintptr, timeout *unix.Timespec) {
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(a.word(layout.HeaderRequests))), operation, value, uintptr(unsafe.Pointer(timeout)), 0, 0)
 }
 
 // ownUntilDeath makes word a robust futex held by a thread of ours, so that the

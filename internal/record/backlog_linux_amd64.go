@@ -21,9 +21,9 @@ const (
 	maxBacklog    = 8 << 30
 )
 
-// batch is some of one slot's records, packed.
+// batch is some of one lane's records, packed.
 type batch struct {
-	slot int
+	lane int
 	data []byte
 }
 
@@ -54,7 +54,7 @@ func (r *Recording) spoolBatch(b batch) error {
 	if err := r.checkDisk(int64(len(b.data))); err != nil {
 		return err
 	}
-	if err := r.spool.Put(b.slot, b.data); err != nil {
+	if err := r.spool.Put(b.lane, b.data); err != nil {
 		return fmt.Errorf("the spool could not be written: %w", err)
 	}
 	return nil

@@ -1,11 +1,15 @@
 package record
 
 import (
+	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/qtrace/qtrace/internal/record/layout"
 	"github.com/qtrace/qtrace/internal/record/spool"
 )
 
@@ -28,17 +32,36 @@ func (r *Recording) drain() {
 		spare <- make([]byte, 0, maxBatch)
 	}
 	go r.spoolBatches(batches, spare)
-	send := func(ring *ring) {
+	send := func(p *process, ring *ring) {
 		next := <-spare
-		batches <- batch{ring.slot, ring.batch}
+		batches <- batch{p.lane(ring.slot), ring.batch}
 		ring.batch = next[:spool.BatchHeader]
 	}
 
 	window, inWindow := time.Now(), 0
+	var live []*process
+	var seen int
+	var retiredCalls uint64
 	for {
 		final := r.stopped.Load()
-		taken := r.drainRings(final, send)
-		if final && taken == 0 {
+		newcomers := r.roster.since(seen)
+		live, seen = append(live, newcomers...), seen+len(newcomers)
+		var taken int
+		var calls uint64
+		live = slices.DeleteFunc(live, func(p *process) bool {
+			ended := p.ended.Load()
+			n := p.drainRings(ended, send)
+			if taken += n; n > 0 || !ended {
+				calls += p.calls()
+				return false
+			}
+			retiredCalls += p.calls()
+			r.retire(p)
+			batches <- batch{p.lane(endSlot), (<-spare)[:spool.BatchHeader]}
+			return true
+		})
+		r.recorded.Store(retiredCalls + calls)
+		if final && len(live) == 0 {
 			return
 		}
 		inWindow += taken
@@ -53,22 +76,50 @@ func (r *Recording) drain() {
 	}
 }
 
-func (r *Recording) drainRings(final bool, send func(*ring)) (taken int) {
-	for len(r.rings) < r.arena.claimed() {
-		r.rings = append(r.rings, newRing(r.arena, len(r.rings)+1))
-	}
-	var calls uint64
-	for _, ring := range r.rings {
-		cursor, resting := ring.cursor()
-		for full := true; full; {
-			taken += ring.read(cursor, resting, final)
-			full = len(ring.batch) >= batchSize
-			if full || len(ring.batch) > spool.BatchHeader && (resting || final) {
-				send(ring)
-			}
+// drainRings takes at most a batch from each ring, so that none waits long for its turn.
+func (p *process) drainRings(final bool, send func(*process, *ring)) (taken int) {
+	for len(p.rings) < p.arena.claimed() {
+		ring := newRing(p.arena, len(p.rings)+1)
+		tid := int(p.arena.word(ring.field(layout.SlotTID)).Load())
+		if tid == 0 && !final {
+			break // it is still claiming the slot
 		}
+		name, _ := p.ReadFile(fmt.Sprintf("task/%d/comm", tid)) // it may have exited
+		p.threads[ring.slot].tid, p.threads[ring.slot].name = tid, strings.TrimSuffix(string(name), "\n")
+		p.rings = append(p.rings, ring)
+	}
+	for _, ring := range p.rings {
+		cursor, resting := ring.cursor()
+		taken += ring.read(cursor, resting, final)
+		if len(ring.batch) >= batchSize || len(ring.batch) > spool.BatchHeader && (resting || final) {
+			send(p, ring)
+		}
+	}
+	return taken
+}
+
+func (p *process) calls() (calls uint64) {
+	for _, ring := range p.rings {
 		calls += ring.packer.Calls()
 	}
-	r.recorded.Store(calls)
-	return taken
+	return calls
+}
+
+// retire takes what is left in a drained process's arena, and frees a worker's.
+func (r *Recording) retire(p *process) {
+	if p.arena.word(layout.SlotBase(0)+layout.SlotCursor).Load() != 0 {
+		r.out.AddLoss(lossLateStart, 1)
+	}
+	for _, ring := range p.rings {
+		r.out.AddLoss(lossDamaged, ring.holes)
+		r.out.AddLoss(lossStrayJumps, p.arena.long(ring.field(layout.SlotStrays)).Load())
+		p.threads[ring.slot].instructions = p.arena.long(ring.field(layout.SlotCount)).Load()
+	}
+	p.rings = nil
+	if p != r.leader {
+		r.releasing.Go(func() {
+			p.closeArena()
+			p.Release()
+		})
+	}
 }

@@ -3,11 +3,10 @@ package record
 import (
 	"cmp"
 	"encoding/binary"
-	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/qtrace/qtrace/internal/record/elfload"
@@ -19,80 +18,119 @@ import (
 	"github.com/qtrace/qtrace/trace"
 )
 
-// libraries names the unrecorded code that the process calls. It implements replay.Libraries.
-type libraries struct {
-	process *procfs.Process
-	out     *trace.Writer
-	// first is the process's map before recording, and latest the last that could be read.
-	first  procfs.Maps
-	latest atomic.Pointer[procfs.Maps]
+// Code that is in no file is one function of one module: it is made anew for
+// each use, so its addresses would mean nothing.
+const (
+	generatedModule   = "[jit]"
+	generatedFunction = "JIT-compiled code"
+)
 
-	byBase map[uint64]*library
-	// imported names the addresses that the recorded modules' imports are bound to.
-	imported map[uint64]string
+// libraries knows the files whose code the processes call, each once.
+type libraries struct {
+	leader *procfs.Process
+	out    *trace.Writer
+	wanted func(path string) bool
+	// first is the leader's map before recording.
+	first procfs.Maps
+
+	byFile map[fileKey]*library
 }
 
 type library struct {
 	trace.Module
-	id      trace.ModuleID
-	added   bool
-	bias    uint64
+	id          trace.ModuleID
+	added, read bool
+	// start is the address in its file of offset zero.
+	start   uint64
 	symbols []program.Symbol
+	// imported names, by offset, what the recorded modules' imports are bound to.
+	imported map[uint64]string
 }
 
-func newLibraries(p *procfs.Process, memory io.ReaderAt, maps procfs.Maps, modules []*module, out *trace.Writer) *libraries {
-	ls := &libraries{process: p, out: out, first: maps, byBase: map[uint64]*library{}, imported: map[uint64]string{}}
-	ls.latest.Store(&maps)
+func newLibraries(leader *procfs.Process, first procfs.Maps, wanted func(string) bool, out *trace.Writer) *libraries {
+	return &libraries{leader: leader, first: first, wanted: wanted, out: out, byFile: map[fileKey]*library{}}
+}
+
+// addressSpace names the unrecorded code that one process calls. It implements replay.Libraries.
+type addressSpace struct {
+	*libraries
+	pid int
+	// maps are the last that could be read.
+	maps procfs.Maps
+}
+
+// update takes a new map, and so dates the libraries that are new in it.
+func (s *addressSpace) update(maps procfs.Maps, at time.Duration) {
+	s.maps = maps
+	for _, m := range maps {
+		if m.IsText() {
+			s.library(m, at)
+		}
+	}
+}
+
+// addRecorded makes a recorded module known, so that it is not added twice, and
+// learns names from its imports.
+func (s *addressSpace) addRecorded(p *procfs.Process, m *module, described trace.Module) {
+	l, _ := s.library(m.text, described.Loaded)
+	l.Module, l.id, l.added, l.read, l.start, l.symbols = described, m.ID, true, true, m.Translation.Start, nil
+	for _, site := range m.Translation.Sites {
+		if site.Exported {
+			l.symbols = append(l.symbols, program.Symbol{Name: site.Name, Addr: site.Addr, Exported: true})
+		}
+	}
+	memory, err := p.OpenFile("mem", os.O_RDONLY)
+	if err != nil {
+		return
+	}
+	defer memory.Close()
 	var slot [8]byte
-	for _, m := range modules {
-		for _, s := range m.Translation.Sites {
-			if s.Kind != translate.Import {
-				continue
-			}
-			if _, err := memory.ReadAt(slot[:], int64(m.Bias+s.Addr)); err != nil {
-				continue
-			}
+	for _, site := range m.Translation.Sites {
+		if site.Kind != translate.Import {
+			continue
+		}
+		if _, err := memory.ReadAt(slot[:], int64(m.Bias+site.Addr)); err != nil {
+			continue
+		}
+		addr := binary.LittleEndian.Uint64(slot[:])
+		if bound, ok := s.codeAt(addr); ok {
 			// One routine may serve several names, as for memcpy and memmove.
-			if addr := binary.LittleEndian.Uint64(slot[:]); ls.imported[addr] == "" || s.Name < ls.imported[addr] {
-				ls.imported[addr] = s.Name
+			if l, base := s.library(bound, described.Loaded); l.imported[addr-base] == "" || site.Name < l.imported[addr-base] {
+				l.imported[addr-base] = site.Name
 			}
 		}
 	}
-	return ls
 }
 
-// addRecorded makes a recorded module known, so that it is not added twice.
-func (ls *libraries) addRecorded(m *module, described trace.Module) {
-	l := &library{Module: described, id: m.ID, added: true, bias: m.Bias}
-	for _, s := range m.Translation.Sites {
-		if s.Exported {
-			l.symbols = append(l.symbols, program.Symbol{Name: s.Name, Addr: s.Addr, Exported: true})
+// codeAt returns the mapping of a file's code, or the kernel's, that holds addr.
+func (s *addressSpace) codeAt(addr uint64) (procfs.Mapping, bool) {
+	m, _ := s.maps.At(addr)
+	if m.IsText() && !strings.HasPrefix(m.Path, "/memfd:") || m.Path == "[vdso]" || m.Inode != 0 && m.Perms == "rwxp" {
+		return m, true
+	}
+	return procfs.Mapping{}, false
+}
+
+func (s *addressSpace) Locate(addr uint64, at time.Duration) replay.Place {
+	if _, mapped := s.maps.At(addr); !mapped && s.pid == s.leader.PID {
+		if maps, err := s.leader.Maps(); err == nil {
+			s.maps = maps
 		}
 	}
-	ls.byBase[described.Base] = l
-}
-
-// refresh reads the map again, while the process is still there.
-func (ls *libraries) refresh() {
-	if maps, err := ls.process.Maps(); err == nil {
-		ls.latest.Store(&maps)
-	}
-}
-
-func (ls *libraries) Locate(addr uint64, at time.Duration) replay.Place {
-	if _, ok := ls.latest.Load().At(addr); !ok {
-		ls.refresh()
-	}
-	m, _ := ls.latest.Load().At(addr)
-	l := ls.library(m)
+	m, inFile := s.codeAt(addr)
+	l, base := s.library(m, at)
+	s.readSymbols(l, m)
 	if !l.added {
-		if _, before := ls.first.At(addr); !before {
-			l.Loaded = at // the first we hear of it
-		}
-		l.id, l.added = ls.out.AddModule(l.Module), true
+		l.id, l.added = s.out.AddModule(l.Module), true
 	}
-	place := replay.Place{Module: l.id, ModuleName: l.Name, Offset: addr - l.Base, Name: ls.imported[addr]}
-	i, found := slices.BinarySearchFunc(l.symbols, addr-l.bias, func(s program.Symbol, addr uint64) int { return cmp.Compare(s.Addr, addr) })
+	if !inFile {
+		return replay.Place{Module: l.id, ModuleName: l.Name, Name: generatedFunction, Generated: true}
+	}
+	place := replay.Place{
+		Module: l.id, ModuleName: l.Name, Offset: addr - base, Name: l.imported[addr-base],
+		Missed: s.wanted != nil && s.wanted(m.Path),
+	}
+	i, found := slices.BinarySearchFunc(l.symbols, l.start+place.Offset, func(s program.Symbol, addr uint64) int { return cmp.Compare(s.Addr, addr) })
 	if found && place.Name == "" {
 		place.Name = l.symbols[i].Name
 	}
@@ -100,46 +138,54 @@ func (ls *libraries) Locate(addr uint64, at time.Duration) replay.Place {
 }
 
 // Definition searches libraries in the order in which they are usually loaded, from the top down.
-func (ls *libraries) Definition(name string) (uint64, bool) {
-	for _, m := range slices.Backward(*ls.latest.Load()) {
+func (s *addressSpace) Definition(name string) (uint64, bool) {
+	for _, m := range slices.Backward(s.maps) {
 		if !m.IsText() {
 			continue
 		}
-		l := ls.library(m)
+		l, base := s.library(m, 0)
+		s.readSymbols(l, m)
 		if i := slices.IndexFunc(l.symbols, func(s program.Symbol) bool { return s.Exported && s.Name == name }); i >= 0 {
-			return l.bias + l.symbols[i].Addr, true
+			return base + l.symbols[i].Addr - l.start, true
 		}
 	}
 	return 0, false
 }
 
-// library returns the file that a mapping belongs to. Code in no file, such as
-// a JIT compiler's, is one library at address zero.
-func (ls *libraries) library(m procfs.Mapping) *library {
-	module := trace.Module{Name: "[anonymous]", PID: ls.process.PID}
+// library returns the file that a mapping belongs to, and its address in this process.
+// One that is new is taken to have been loaded at a time.
+func (s *addressSpace) library(m procfs.Mapping, at time.Duration) (l *library, base uint64) {
+	base = m.Start
+	for _, other := range s.maps {
+		if other.Offset == 0 && other.Start <= m.Start && other.Path == m.Path {
+			base = other.Start
+		}
+	}
+	if l = s.byFile[fileOf(m)]; l != nil {
+		return l, base
+	}
+	l = &library{Module: trace.Module{Name: generatedModule, PID: s.pid, Loaded: at}, imported: map[uint64]string{}}
 	if m.Path != "" {
-		module.Name, module.Path, module.Base = filepath.Base(m.Path), m.Path, m.Start
-		for _, other := range *ls.latest.Load() {
-			if other.Path == m.Path && other.Offset == 0 && other.Start <= m.Start {
-				module.Base = other.Start
-			}
+		l.Name, l.Path, l.Base, l.Size = filepath.Base(m.Path), m.Path, base, m.End-base
+		if slices.ContainsFunc(s.first, func(old procfs.Mapping) bool { return fileOf(old) == fileOf(m) }) {
+			l.Loaded = 0
 		}
-		module.Size = m.End - module.Base
 	}
-	if l, ok := ls.byBase[module.Base]; ok {
-		return l
+	s.byFile[fileOf(m)] = l
+	return l, base
+}
+
+// readSymbols does what it can: without its file, calls into a library are known by their offset.
+func (s *addressSpace) readSymbols(l *library, m procfs.Mapping) {
+	if l.read || !strings.HasPrefix(m.Path, "/") {
+		return
 	}
-	l := &library{Module: module}
-	ls.byBase[module.Base] = l
-	if !strings.HasPrefix(m.Path, "/") {
-		return l
-	}
-	// Without its file, calls into it are known by their offset.
-	if file, err := readMapped(ls.process, m); err == nil {
+	l.read = true
+	if file, err := readMapped(s.leader, m); err == nil {
 		if p, err := elfload.LoadSymbols(file); err == nil && len(p.Segments) > 0 {
-			start, last := p.Segments[0].Addr&^(layout.PageSize-1), p.Segments[len(p.Segments)-1]
-			l.bias, l.symbols, l.BuildID, l.Size = l.Base-start, p.Symbols, p.BuildID, last.Addr+last.MemSize-start
+			last := p.Segments[len(p.Segments)-1]
+			l.start = p.Segments[0].Addr &^ (layout.PageSize - 1)
+			l.symbols, l.BuildID, l.Size = p.Symbols, p.BuildID, last.Addr+last.MemSize-l.start
 		}
 	}
-	return l
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/qtrace/qtrace/internal/record/layout"
 	"github.com/qtrace/qtrace/internal/record/procfs"
@@ -21,13 +23,21 @@ import (
 // maxModuleFile bounds the executables and libraries that are read.
 const maxModuleFile = 2 << 30
 
-// module is a module to record.
+// module is a translated file, at its place in one process.
 type module struct {
 	replay.Module
-	text    procfs.Mapping
-	hash    string
-	textSum uint32
-	code    uint64
+	*source
+	text  procfs.Mapping
+	place layout.Image
+}
+
+// source is what a module's places in all processes have in common.
+type source struct {
+	hash      string
+	textSum   uint32
+	firstSite uint32
+	// id is set once the trace has the module.
+	id *trace.ModuleID
 }
 
 // loadExecutable translates the process's executable.
@@ -49,7 +59,10 @@ func loadExecutable(p *procfs.Process, maps procfs.Maps, o Options) (*module, er
 	file, err := readAll(exe)
 	var m *module
 	if err == nil {
-		m, err = loadModule(file, maps, maps[at], o.CacheDir, o.translation(1))
+		m, err = translateModule(file, maps[at].Path, 1, o)
+	}
+	if err == nil {
+		m, err = m.at(maps, maps[at])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot record %s: %w", maps[at].Path, err)
@@ -57,57 +70,42 @@ func loadExecutable(p *procfs.Process, maps procfs.Maps, o Options) (*module, er
 	return m, nil
 }
 
-func (o Options) translation(firstSite uint32) translate.Options {
-	return translate.Options{FirstSite: firstSite, Signatures: o.Signatures, Names: o.Names, TimeEveryCall: o.TimeEveryCall}
-}
-
-// addModules maps the translations of the wanted libraries that are loaded.
-func (r *Recording) addModules() {
-	maps, _ := r.target.Maps()
-	seen := map[uint64]bool{r.modules[0].text.Inode: true}
-	for _, text := range maps {
-		if r.options.Module == nil || !text.IsText() || seen[text.Inode] || !r.options.Module(text.Path) {
-			continue
-		}
-		seen[text.Inode] = true
-		if err := r.addModule(maps, text); err != nil {
-			r.out.AddLoss(lossModules, 1)
-		}
-	}
-}
-
-func (r *Recording) addModule(maps procfs.Maps, text procfs.Mapping) error {
-	file, err := readMapped(r.target.Process, text)
-	if err != nil {
-		return err
-	}
-	firstSite := uint32(1)
-	for _, m := range r.modules {
-		firstSite += uint32(len(m.Translation.Sites))
-	}
-	m, err := loadModule(file, maps, text, r.options.CacheDir, r.options.translation(firstSite))
-	if err == nil {
-		err = r.install(m)
-	}
-	return err
-}
-
-func loadModule(file []byte, maps procfs.Maps, text procfs.Mapping, cacheDir string, o translate.Options) (*module, error) {
+// translateModule returns a module that has no place yet.
+func translateModule(file []byte, path string, firstSite uint32, o Options) (*module, error) {
 	hash := sha256.Sum256(file)
-	m := &module{text: text, hash: hex.EncodeToString(hash[:])}
-	t, err := translateCached(cacheDir, file, m.hash, o)
+	s := &source{hash: hex.EncodeToString(hash[:]), firstSite: firstSite}
+	t, err := translateCached(o.CacheDir, file, s.hash, translate.Options{FirstSite: firstSite, Signatures: o.Signatures, Names: o.Names, TimeEveryCall: o.TimeEveryCall})
 	if err != nil {
 		return nil, err
 	}
+	pages := make([]byte, t.TextSize) // zeros follow the end of a mapped file
+	copy(pages, file[t.TextOffset:])
+	s.textSum = ptracer.TextSum(pages)
+	return &module{Module: replay.Module{Name: filepath.Base(path), Translation: t}, source: s}, nil
+}
+
+// at returns the module at the place where a process has some of its code.
+func (m module) at(maps procfs.Maps, text procfs.Mapping) (*module, error) {
+	t := m.Translation
 	at := slices.IndexFunc(maps, func(m procfs.Mapping) bool { return m.IsText() && m.Inode == text.Inode && m.Offset == t.TextOffset })
 	if at < 0 || !maps.AllText(maps[at].Start, t.TextSize) {
 		return nil, errors.New("its code is not mapped as its file says")
 	}
-	m.Module = replay.Module{Name: filepath.Base(text.Path), Bias: maps[at].Start - t.Text, Translation: t}
-	pages := make([]byte, t.TextSize) // zeros follow the end of a mapped file
-	copy(pages, file[t.TextOffset:])
-	m.textSum = ptracer.TextSum(pages)
-	return m, nil
+	m.text, m.Bias = maps[at], maps[at].Start-t.Text
+	return &m, nil
+}
+
+// passesExceptions reports whether a module calls C++ code but has no handlers. Its
+// calls would get landings, and an exception on its way to a caller cannot pass those.
+func (m *module) passesExceptions() bool {
+	var throws, handles bool
+	for _, s := range m.Translation.Sites {
+		if s.Kind == translate.Import {
+			throws = throws || strings.HasPrefix(s.Name, "_Z") || s.Name == "__cxa_throw" || s.Name == "__cxa_rethrow"
+			handles = handles || s.Name == "_Unwind_Resume" || s.Name == "__cxa_begin_catch"
+		}
+	}
+	return throws && !handles
 }
 
 // readMapped reads the file behind a mapping, and no other that has taken its name.
@@ -147,7 +145,7 @@ func readAll(f *os.File) ([]byte, error) {
 func (m *module) image(code uint64) layout.Image { return m.Translation.Image(m.Bias, code) }
 
 func (m *module) patch() ptracer.Patch {
-	patch := ptracer.Patch{Code: m.code, TextSum: m.textSum}
+	patch := ptracer.Patch{Code: m.place.Code, TextSum: m.textSum}
 	for _, door := range m.Translation.Doors {
 		patch.Doors = append(patch.Doors, [2]uint32{door.Text, door.Code})
 	}
@@ -155,11 +153,11 @@ func (m *module) patch() ptracer.Patch {
 }
 
 // describe returns the module as the trace holds it.
-func (m *module) describe(pid int) trace.Module {
+func (m *module) describe(pid int, loaded time.Duration) trace.Module {
 	t := m.Translation
 	described := trace.Module{
 		Name: m.Name, Path: m.text.Path, BuildID: t.BuildID, Hash: m.hash, PID: pid,
-		Base: m.Bias + t.Start, Size: t.End - t.Start, Recorded: true,
+		Base: m.Bias + t.Start, Size: t.End - t.Start, Recorded: true, Loaded: loaded,
 	}
 	for _, s := range t.Skipped {
 		described.Skipped = append(described.Skipped, trace.Skipped{Function: m.Label(s.Addr, s.Name), Reason: s.Reason})

@@ -2,10 +2,12 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,7 +51,8 @@ func TestImagesAreInReachAndOutOfTheWay(t *testing.T) {
 	} {
 		m := &module{Module: replay.Module{Bias: c.base, Translation: &translate.Translation{End: 10 * mb, TextSize: 6 * mb, Code: make([]byte, 4096)}}}
 		maps := append(c.others, procfs.Mapping{Start: c.base, End: c.base + 10*mb}, procfs.Mapping{Start: 1 << 46, End: 1<<46 + mb})
-		image, ok := freePlace(sortedMaps(maps), m)
+		slices.SortFunc(maps, func(a, b procfs.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+		image, ok := freePlace(maps, m)
 		if ok != (c.end != 0) || ok && image.Table()+image.Size() != c.end {
 			t.Errorf("%s: %v, ending at %#x, want %#x", name, ok, image.Table()+image.Size(), c.end)
 		}

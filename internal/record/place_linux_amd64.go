@@ -2,12 +2,10 @@ package record
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -22,9 +20,9 @@ type leftover struct {
 	filled bool
 }
 
-// planMemory chooses where the arena and the modules' images go. What earlier
+// planMemory chooses where the arena and a module's image go. What earlier
 // recordings left is used again, so tracing a process again does not grow it.
-func planMemory(memory io.ReaderAt, maps procfs.Maps, modules []*module) (ptracer.Plan, error) {
+func planMemory(memory io.ReaderAt, maps procfs.Maps, m *module) (ptracer.Plan, error) {
 	var plan ptracer.Plan
 	var leftovers []leftover
 	for _, m := range maps {
@@ -45,27 +43,18 @@ func planMemory(memory io.ReaderAt, maps procfs.Maps, modules []*module) (ptrace
 			plan.Stale = append(plan.Stale, image)
 		}
 	}
-	for _, m := range modules {
-		image, ok := reusableImage(memory, leftovers, m)
-		if !ok {
-			if image.Image, ok = freePlace(maps, m); !ok {
-				return plan, fmt.Errorf("there is no free address space near %s; trace a new connection", m.Name)
-			}
-			taken := procfs.Mapping{Start: image.Table(), End: image.Table() + image.Size()}
-			maps = sortedMaps(append(slices.Clone(maps), taken))
+	image, ok := reusableImage(memory, leftovers, m)
+	if !ok {
+		if image.Image, ok = freePlace(maps, m); !ok {
+			return plan, fmt.Errorf("there is no free address space near %s; trace a new connection", m.Name)
 		}
-		plan.Images = append(plan.Images, image)
 	}
+	plan.Images = append(plan.Images, image)
 	return plan, nil
 }
 
 func isArena(m procfs.Mapping) bool {
 	return m.Path == "/memfd:"+ptracer.ArenaName && m.End-m.Start == layout.ArenaSize
-}
-
-func sortedMaps(maps procfs.Maps) procfs.Maps {
-	slices.SortFunc(maps, func(a, b procfs.Mapping) int { return cmp.Compare(a.Start, b.Start) })
-	return maps
 }
 
 // reusableImage finds a leftover that was never filled or has this very code. No

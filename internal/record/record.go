@@ -19,8 +19,10 @@ type Options struct {
 	Module func(path string) bool
 	// ModuleMissed is told, during Stop, of each such library that could not be.
 	ModuleMissed func(name string, cause error)
-	Signatures   []signature.Signature
-	Names        []signature.Name
+	// Workers, unless nil, has the process's workers recorded too.
+	Workers    *Workers
+	Signatures []signature.Signature
+	Names      []signature.Name
 	// TimeEveryCall reads the clock at every call and return.
 	TimeEveryCall bool
 	// MaxSize ends the recording before the trace outgrows it. Zero is no limit.
@@ -30,6 +32,23 @@ type Options struct {
 	SpoolDir string
 	// CacheDir holds translations. Empty is the user's cache folder.
 	CacheDir string
+}
+
+// Workers describes processes that work for the recorded one, their leader. Its parent
+// forks them when it sends that a signal.
+type Workers struct {
+	// Entry names a variable that a worker points at a struct as it starts. That has
+	// the leader's process id at the offset LeaderField, and the string Role at RoleField.
+	// Without an Entry, workers are only counted as missed.
+	Entry                  string
+	LeaderField, RoleField int
+	Role                   string
+	// Others name pointers that the parent's other children set instead.
+	Others []string
+	// Awaiter names a function that the leader calls once for each worker.
+	Awaiter string
+	// Missed is told, during Stop, the first reason for which workers could not be recorded.
+	Missed func(cause error)
 }
 
 // Progress counts the calls that have been recorded, and those of them that are in the trace.
@@ -45,6 +64,8 @@ const (
 	lossReturnsUnseen = "returns_unseen"
 	lossDamaged       = "incomplete_records"
 	lossValuesUnread  = "values_unread"
-	lossModules       = "unrecorded_modules"
+	lossModuleCalls   = "unrecorded_module_calls"
+	lossGenerated     = "jit_calls"
+	lossWorkers       = "unrecorded_workers"
 	lossLateStart     = "late_start"
 )

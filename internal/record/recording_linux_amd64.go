@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"runtime/debug"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,36 +30,43 @@ type Helper = ptracer.Helper
 // cmd.Start, and cmd.Wait returns once the command has exited.
 func Launch(cmd *exec.Cmd) (*Helper, error) { return ptracer.Launch(cmd) }
 
-// Recording is one recording of one process. Only Progress may be called
-// concurrently with its other methods.
+// Recording is one recording of one process and its workers. Only Progress may be
+// called concurrently with its other methods.
 type Recording struct {
-	options   Options
-	out       *trace.Writer
-	target    *ptracer.Target
-	modules   []*module
-	libraries *libraries
-	arena     *arena
-	spool     *spool.File
-	clock     replay.Clock
+	options Options
+	out     *trace.Writer
+	leader  *process
+	spool   *spool.File
+	clock   replay.Clock
 	// cleanups release all the above, last first.
 	cleanups []func()
 
-	rings     []*ring           // the drain's own until drained
-	replayers map[int]*replayer // by slot; the encoder's own until encoded
-	stopTicks uint64
+	translations translations
+	roster       roster
+	// naming guards what turns addresses into functions: these, and each process's part.
+	naming    sync.Mutex
+	catalog   *replay.Catalog
+	libraries *libraries
+	// awaited counts the leader's workers, recorded or not.
+	awaited *uint64
+	// attending counts the goroutines that may still touch a process, and releasing those that let one go.
+	attending, releasing sync.WaitGroup
+	stopTicks            uint64
+	// opened is how many processes have a thread in the trace. It is the encoder's own.
+	opened int
 
-	drained, encoded chan struct{} // nil until Start
-	stopped          atomic.Bool
-	mayEncode        atomic.Bool
-	cut, discarding  atomic.Bool
-	recorded, saved  atomic.Uint64
+	drained, encoded  chan struct{} // nil until Start
+	stopping, stopped atomic.Bool
+	mayEncode         atomic.Bool
+	cut, discarding   atomic.Bool
+	recorded, saved   atomic.Uint64
 }
 
 // Prepare gets a process ready to be recorded into out. The process runs its own
 // code until Start. Finish must follow.
 func Prepare(ctx context.Context, pid int, out *trace.Writer, o Options) (*Recording, error) {
 	o.SpoolDir = cmp.Or(o.SpoolDir, ".")
-	r := &Recording{options: o, out: out, replayers: map[int]*replayer{}}
+	r := &Recording{options: o, out: out, catalog: replay.NewCatalog(out), awaited: new(uint64)}
 	if err := r.prepare(ctx, pid); err != nil {
 		r.release()
 		return nil, err
@@ -83,11 +89,11 @@ func (r *Recording) prepare(ctx context.Context, pid int) (err error) {
 	if err := r.lock(pid); err != nil {
 		return err
 	}
-	maps, err := r.target.Maps()
+	maps, err := r.leader.Maps()
 	if err != nil {
 		return err
 	}
-	exe, err := loadExecutable(r.target.Process, maps, r.options)
+	exe, err := loadExecutable(r.leader.Process, maps, r.options)
 	if err != nil {
 		return err
 	}
@@ -95,16 +101,20 @@ func (r *Recording) prepare(ctx context.Context, pid int) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := r.install(exe); err != nil {
+	if err := r.leader.install(exe); err != nil {
 		return err
 	}
-	if err := r.target.Populate(); err != nil {
+	r.translations.begin(exe)
+	exe.Translation.Code, exe.Translation.Targets, exe.Translation.Outside = nil, nil, nil // workers share the leader's
+	if err := r.leader.Populate(); err != nil {
 		return err
 	}
 	r.clock.NanosPerTick = nanosPerTick(began)
-	r.arena.long(layout.HeaderPatience).Store(uint64(float64(patience) / r.clock.NanosPerTick))
+	r.leader.arena.long(layout.HeaderPatience).Store(r.patience())
 	return nil
 }
+
+func (r *Recording) patience() uint64 { return uint64(float64(patience) / r.clock.NanosPerTick) }
 
 func (r *Recording) lock(pid int) (err error) {
 	helper := r.options.Helper
@@ -114,116 +124,62 @@ func (r *Recording) lock(pid int) (err error) {
 		}
 		r.cleanups = append(r.cleanups, func() { _ = helper.Close() })
 	}
-	if r.target, err = helper.Lock(pid); err != nil {
+	target, err := helper.Lock(pid)
+	if err != nil {
 		return err
 	}
-	r.cleanups = append(r.cleanups, r.target.Release)
-	return checkTarget(r.target.Process)
+	r.leader = &process{Target: target}
+	r.cleanups = append(r.cleanups, target.Release, r.leader.closeArena)
+	return checkTarget(target.Process)
 }
 
-// install maps the arena and the images in the process, and fills them.
-func (r *Recording) install(m *module) error {
-	memory, err := r.target.OpenFile("mem", os.O_RDONLY)
-	if err != nil {
-		return err
-	}
-	defer memory.Close()
-	maps, err := r.target.Maps()
-	if err != nil {
-		return err
-	}
-	plan, err := planMemory(memory, maps, []*module{m})
-	if err != nil {
-		return err
-	}
-	if r.arena != nil {
-		plan.Stale = nil
-	}
-	mapped, err := r.target.Map(plan)
-	if err != nil {
-		return err
-	}
-	defer mapped.Close()
-	if r.arena == nil {
-		if r.arena, err = openArena(mapped.ArenaFile); err != nil {
-			return fmt.Errorf("allocate the ring: %w; free some memory", err)
-		}
-		r.cleanups = append(r.cleanups, r.arena.close)
-	}
-	if err := fillImage(m, plan.Images[0].Image, mapped.Tables[0], mapped.Code[0]); err != nil {
-		return fmt.Errorf("allocate the translation of %s: %w; free some memory", m.Name, err)
-	}
-	m.Translation.Code, m.Translation.Targets, m.Translation.Outside = nil, nil, nil
-	m.code, r.modules = plan.Images[0].Code, append(r.modules, m)
-	return nil
-}
-
-// Start begins recording.
+// Start begins recording, in the executable and the wanted libraries that are loaded by now.
 func (r *Recording) Start() error {
-	r.addModules()
-	memory, err := r.target.OpenFile("mem", os.O_RDONLY)
+	p := r.leader
+	maps, err := p.Maps()
 	if err != nil {
 		return err
 	}
-	defer memory.Close()
-	maps, err := r.target.Maps()
-	if err != nil {
-		return err
-	}
-	r.libraries = newLibraries(r.target.Process, memory, maps, r.modules, r.out)
-	var patches []ptracer.Patch
-	for _, m := range r.modules {
-		patches = append(patches, m.patch())
-	}
+	r.libraries = newLibraries(p.Process, maps, r.options.Module, r.out)
+	p.space = &addressSpace{libraries: r.libraries, pid: p.PID, maps: maps}
+	r.installModules(p, maps)
+	r.watchParent()
 	r.awaitRest(50 * time.Millisecond)
-	armed, err := r.target.Arm(patches)
-	if err != nil {
-		r.arena.stop()
+	if r.clock.Zero, err = r.arm(p, p.modules); err != nil {
+		p.arena.stop()
 		return err
 	}
-	r.clock.Zero = armed.Ticks
-	missing := map[uint64]bool{}
-	for _, addr := range armed.Doorless {
-		missing[addr] = true
-	}
-	var modules []replay.Module
-	for _, m := range r.modules {
-		m.Doorless = missing
-		described := m.describe(r.target.PID)
-		m.ID = r.out.AddModule(described)
-		r.libraries.addRecorded(m, described)
-		modules = append(modules, m.Module)
+	r.describeModules(p, 0)
+	p.functions = r.catalog.Process(p.placed(), p.space)
+	if r.options.Workers != nil {
+		r.awaited = r.catalog.Count(r.options.Workers.Awaiter)
 	}
 	r.drained, r.encoded = make(chan struct{}), make(chan struct{})
+	r.roster.add(p)
+	r.attending.Go(func() { r.attend(p) })
 	go r.drain()
-	go r.encode(replay.NewFunctions(r.out, modules, r.libraries))
+	go r.encode()
 	return nil
 }
 
-// Stop ends recording, and gives the process its own code back.
+// Stop ends recording, and gives the processes their own code back.
 func (r *Recording) Stop() error {
 	if r.drained == nil || r.stopped.Load() {
 		return nil
 	}
 	r.awaitRest(250 * time.Millisecond)
 	r.stopTicks = ticks()
-	switch r.arena.stop() {
-	case layout.StopAsked:
-	case layout.StopRingFull:
-		r.cutShort("qtrace fell behind for almost a second, so the process went on without it")
-	case layout.StopNoSlot:
-		r.cutShort(fmt.Sprintf("more than %d threads ran recorded code", layout.MaxThreads))
-	default:
-		r.cutShort("the process stopped the recording")
-	}
-	r.libraries.refresh()
-	if !slices.ContainsFunc(*r.libraries.latest.Load(), isArena) && r.target.Alive() {
-		r.cutShort("the process replaced its program, and the new one was not recorded")
-	}
-	// If this fails the process removes the doors itself, now that it has been asked to stop.
-	_ = r.target.Disarm()
+	r.stopping.Store(true)
+	r.leader.arena.stop()
+	r.leader.arena.wake()
+	r.attending.Wait()
 	r.stopped.Store(true)
 	<-r.drained
+	r.releasing.Wait()
+	r.translations.reportMissed(r.options.ModuleMissed)
+	if cause := r.roster.missed; cause != nil && r.options.Workers.Missed != nil {
+		r.options.Workers.Missed(cause)
+	}
 	return nil
 }
 
@@ -231,10 +187,10 @@ func (r *Recording) Stop() error {
 // it is busy. A server answers before it has finished, and its last few calls would
 // otherwise be in some traces only.
 func (r *Recording) awaitRest(longest time.Duration) {
-	cursor := r.arena.word(layout.SlotBase(1) + layout.SlotCursor)
+	cursor := r.leader.arena.word(layout.SlotBase(1) + layout.SlotCursor)
 	began := cursor.Load()
 	for deadline := time.Now().Add(longest); time.Now().Before(deadline) && cursor.Load()-began < layout.BlockSize; {
-		if state := r.target.ThreadState(r.target.PID); state != 'R' && state != 'D' {
+		if state := r.leader.ThreadState(r.leader.PID); state != 'R' && state != 'D' {
 			return
 		}
 		time.Sleep(100 * time.Microsecond)
@@ -243,7 +199,7 @@ func (r *Recording) awaitRest(longest time.Duration) {
 
 // cutShort ends recording early. What has been recorded is still saved.
 func (r *Recording) cutShort(reason string) {
-	r.arena.stop()
+	r.leader.arena.stop() // workers follow suit
 	r.cut.Store(true)
 	r.out.Cut(reason)
 }

@@ -35,7 +35,8 @@ func (r *processRecorder) launch(server *exec.Cmd) (err error) {
 
 func (r *processRecorder) Prepare(ctx context.Context, target engine.Target) (err error) {
 	r.options.Signatures, r.options.Names = target.Signatures, target.Names
-	r.options.Module = target.Module
+	r.options.Module, r.options.ModuleMissed = target.Module, target.ModuleMissed
+	r.options.Workers = (*record.Workers)(target.Workers)
 	r.Recording, err = record.Prepare(ctx, target.PID, r.writer, r.options)
 	return err
 }

@@ -79,7 +79,7 @@ func (s *Server) Run(ctx context.Context, request engine.Request, recorder engin
 	if err == nil && finish == "" && r.inTransaction() {
 		err = r.finish(ctx, fireDeferred)
 	}
-	r.addNotes(ctx, statement, err == nil)
+	r.addNotes(statement)
 	r.endAndKeepCatalog(ctx)
 	if err == nil {
 		err = stopErr

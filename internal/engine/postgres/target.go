@@ -1,6 +1,10 @@
 package postgres
 
 import (
+	"path"
+	"slices"
+	"strings"
+
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
 )
@@ -14,5 +18,32 @@ func (r *run) target(pid int) (engine.Target, error) {
 		profile = meaning.Profile().Extend(profile)
 	}
 	signatures, err := profile.SignaturesFor(major)
-	return engine.Target{PID: pid, Signatures: signatures, Names: profile.NamesFor(major), Module: isRecordedModule}, err
+	return engine.Target{
+		PID: pid, Signatures: signatures, Names: profile.NamesFor(major),
+		Module: IsRecordedModule, ModuleMissed: r.noteMissedModule, Workers: Workers(r.outcome.Version, r.noteMissedWorkers),
+	}, err
+}
+
+// Workers says how to know a backend's parallel workers, on a server with a version string.
+func Workers(version string, missed func(cause error)) *engine.Workers {
+	w := &engine.Workers{Awaiter: "WaitForBackgroundWorkerShutdown", Missed: missed}
+	if major, known := meaning.Major(version); known {
+		leader, _ := meaning.Profile().Constant("BackgroundWorker.bgw_notify_pid", major)
+		role, _ := meaning.Profile().Constant("BackgroundWorker.bgw_function_name", major)
+		w.Entry, w.LeaderField, w.RoleField, w.Role = "MyBgworkerEntry", int(leader), int(role), "ParallelWorkerMain"
+		// A connection sets the first at once, and the server's own processes the second.
+		w.Others = []string{"MyProcPort", "MyProc"}
+	}
+	return w
+}
+
+// IsRecordedModule tells a language or extension from the system's libraries and
+// their plug-ins, and from the JIT compiler, whose work is all in LLVM.
+func IsRecordedModule(file string) bool {
+	dir, name := path.Split(file)
+	startsName := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	inDir := func(part string) bool { return strings.Contains(dir, part) }
+	return strings.HasSuffix(name, ".so") && name != jitModule &&
+		!slices.ContainsFunc([]string{"lib", "ld-", "vgpreload"}, startsName) &&
+		!slices.ContainsFunc([]string{"/gconv/", "/ossl-modules/", "/security/", "/python", "/perl"}, inDir)
 }

@@ -2,6 +2,7 @@ package procfs
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -81,4 +82,9 @@ func (maps Maps) AllText(start, size uint64) bool {
 		addr = m.End
 	}
 	return true
+}
+
+// Free reports whether nothing is mapped in a range.
+func (maps Maps) Free(start, size uint64) bool {
+	return !slices.ContainsFunc(maps, func(m Mapping) bool { return m.Start < start+size && start < m.End })
 }

@@ -11,13 +11,14 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/qtrace/qtrace/internal/record/procfs"
 )
 
 // answerTime is how long the helper may take, waiting for the lock and retries included.
 const answerTime = 15 * time.Second
+
+// ErrHelperGone says that the helper did not answer.
+var ErrHelperGone = errors.New("the ptrace helper has died or hangs; run qtrace again")
 
 // Helper is a running helper process.
 type Helper struct {
@@ -40,16 +41,11 @@ func Launch(cmd *exec.Cmd) (*Helper, error) {
 	if cmd.Err != nil {
 		return nil, cmd.Err
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	conn, theirs, err := socketPair()
 	if err != nil {
 		return nil, fmt.Errorf("start the ptrace helper: %w", err)
 	}
-	theirs := os.NewFile(uintptr(pair[1]), "helper")
 	defer theirs.Close()
-	conn, err := connection(os.NewFile(uintptr(pair[0]), "helper"))
-	if err != nil {
-		return nil, fmt.Errorf("start the ptrace helper: %w", err)
-	}
 	// The command may be this executable too, in a role that its environment
 	// chooses; the helper must not take that role, so it gets the variables in disguise.
 	env := []string{helperVariable + "=1"}
@@ -84,7 +80,7 @@ func (h *Helper) ask(r request) (response, []*os.File, error) {
 	switch {
 	case err != nil:
 		_ = h.conn.Close() // a late answer would be taken for the next request's
-		err = errors.New("the ptrace helper has died or hangs; run qtrace again")
+		err = ErrHelperGone
 	case answer.Gone:
 		err = procfs.ErrGone
 	case answer.Err != "":
@@ -150,7 +146,7 @@ func (t *Target) Arm(patches []Patch) (Armed, error) {
 	return answer.Armed, err
 }
 
-// Disarm removes the doors and frees the tables.
+// Disarm stops following, removes the doors and frees the tables.
 func (t *Target) Disarm() error {
 	_, _, err := t.helper.ask(request{Op: opDisarm, PID: t.PID})
 	return err

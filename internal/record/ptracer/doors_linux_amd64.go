@@ -148,13 +148,20 @@ func writeDoors(text []byte, image layout.Image, doors [][2]uint32, resumes []ui
 			doorless = append(doorless, addr)
 			continue
 		}
-		text[door[0]] = 0xe9
-		binary.LittleEndian.PutUint32(text[door[0]+1:], uint32(image.Code+uint64(door[1])-addr-layout.DoorSize))
+		*(*[layout.DoorSize]byte)(text[door[0]:]) = Door(addr, image.Code+uint64(door[1]))
 	}
 	return doorless
 }
 
+// Door returns the jump from one address to another.
+func Door(from, to uint64) (code [layout.DoorSize]byte) {
+	code[0] = 0xe9
+	binary.LittleEndian.PutUint32(code[1:], uint32(to-from-layout.DoorSize))
+	return code
+}
+
 func (t *target) disarm() error {
+	t.unfollow()
 	if len(t.images) == 0 {
 		return nil
 	}
@@ -169,7 +176,8 @@ func (t *target) disarm() error {
 		})
 	})
 	if err == nil {
-		t.images = nil
+		closeAll(t.files)
+		t.images, t.files = nil, nil
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -34,8 +35,9 @@ func init() {
 
 // helper is the state of the helper process.
 type helper struct {
-	conn    *net.UnixConn
-	targets map[int]*target
+	conn *net.UnixConn
+	// targets holds each *target by its id. Followers add to it.
+	targets sync.Map
 }
 
 // serve answers requests until its command exits or, without one, until its client goes.
@@ -45,13 +47,12 @@ func serve(command []string) (status int, err error) {
 		return 1, err
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) // or ps would show "exe"
-	h := &helper{conn: conn, targets: map[int]*target{}}
+	h := &helper{conn: conn}
 	defer h.releaseAll()
 
-	// Waiting for the command would also collect its ptrace stops, so it is done
-	// here, between requests, and never in the background.
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	signals, children := make(chan os.Signal, 16), make(chan os.Signal, 1)
+	signal.Notify(children, unix.SIGCHLD)
+	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	child := 0
 	if len(command) > 0 {
 		if child, err = startCommand(command[0], command[1:]); err != nil {
@@ -69,12 +70,12 @@ func serve(command []string) (status int, err error) {
 			}
 			h.releaseAll()
 			requests = nil
+		case <-children:
 		case s := <-signals:
-			if s != unix.SIGCHLD && child != 0 {
-				_ = unix.Kill(child, s.(syscall.Signal))
-			} else if s != unix.SIGCHLD {
+			if child == 0 {
 				return 1, nil
 			}
+			_ = unix.Kill(child, s.(syscall.Signal))
 		}
 		if child == 0 && requests == nil {
 			return 0, nil
@@ -105,16 +106,20 @@ func startCommand(path string, args []string) (pid int, err error) {
 	return pid, nil
 }
 
+// reap only peeks, since waiting for the command would also collect its ptrace stops.
 func reap(child int) (status int, exited bool) {
 	if child == 0 {
 		return 0, false
 	}
-	var s unix.WaitStatus
-	pid, _ := unix.Wait4(child, &s, unix.WNOHANG, nil)
-	if s.Signaled() {
-		return 128 + int(s.Signal()), pid == child
+	info, err := peekChild(child, 0)
+	if err != nil || info.pid == 0 || info.code >= cldTrapped {
+		return 0, false
 	}
-	return s.ExitStatus(), pid == child && s.Exited()
+	_, _ = unix.Wait4(child, nil, unix.WNOHANG, nil)
+	if info.code != cldExited {
+		return 128 + int(info.status), true
+	}
+	return int(info.status), true
 }
 
 func (h *helper) listen(requests chan<- request) {
@@ -134,19 +139,20 @@ func (h *helper) answer(r request) {
 		answer.Err, answer.Gone = err.Error(), errors.Is(err, procfs.ErrGone)
 	}
 	_ = send(h.conn, answer, files) // if the client has gone, listen says so
-	if r.Op != opLock {
+	if r.Op == opFollow {           // the others are the target's
 		closeAll(files)
 	}
 }
 
 func (h *helper) carryOut(r request) (answer response, files []*os.File, err error) {
-	t, locked := h.targets[r.PID]
+	found, _ := h.targets.Load(r.PID)
+	t, locked := found.(*target)
 	switch {
 	case r.Op == opLock:
 		if t, err = lock(r.PID); err != nil {
 			return answer, nil, err
 		}
-		h.targets[r.PID] = t
+		h.register(t)
 		return answer, []*os.File{t.Dir}, nil
 	case !locked:
 		err = fmt.Errorf("process %d is not locked", r.PID)
@@ -159,11 +165,16 @@ func (h *helper) carryOut(r request) (answer response, files []*os.File, err err
 		err = t.populate()
 	case r.Op == opArm:
 		answer.Armed, err = t.arm(r.Patches)
+	case r.Op == opFollow:
+		var arrivals *os.File
+		if arrivals, err = t.follow(r.Kinship, h.register); err == nil {
+			files = append(files, arrivals)
+		}
 	case r.Op == opDisarm:
 		err = t.disarm()
 	case r.Op == opRelease:
 		t.release()
-		delete(h.targets, r.PID)
+		h.targets.Delete(r.PID)
 	}
 	if err != nil && locked && !t.Alive() {
 		err = procfs.ErrGone
@@ -171,9 +182,14 @@ func (h *helper) carryOut(r request) (answer response, files []*os.File, err err
 	return answer, files, err
 }
 
+func (h *helper) register(t *target) { h.targets.Store(t.PID, t) }
+
 func (h *helper) releaseAll() {
-	for pid, t := range h.targets {
-		t.release()
-		delete(h.targets, pid)
+	for _, t := range h.targets.Range {
+		t.(*target).unfollow() // first, so that no more are added
 	}
+	for _, t := range h.targets.Range {
+		t.(*target).release()
+	}
+	h.targets.Clear()
 }

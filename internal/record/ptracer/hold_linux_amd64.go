@@ -49,14 +49,21 @@ func (t *target) hold(work func(*hold) error) error {
 		if err == nil {
 			err = work(h)
 		}
-		for _, th := range h.threads {
-			if h.giveBack(th) == nil {
-				_ = ptrace(unix.PTRACE_DETACH, th.tid, 0, 0) // fails only if it has died
-			}
-		}
+		h.letGo()
 		done <- err
 	}()
 	return <-done
+}
+
+// letGo detaches from the threads, and reports whether it could from all.
+func (h *hold) letGo() bool {
+	freed := 0
+	for _, th := range h.threads {
+		if h.giveBack(th) == nil && ptrace(unix.PTRACE_DETACH, th.tid, 0, 0) == nil {
+			freed++
+		}
+	}
+	return freed > 0 && freed == len(h.threads)
 }
 
 // stopAll goes on until no new thread has appeared.
@@ -93,7 +100,12 @@ func (h *hold) stop(tid int) error {
 	if err != nil {
 		return explainRefusal(h.Process, err)
 	}
-	if err := h.interrupt(tid, false); err != nil {
+	return h.capture(tid, false)
+}
+
+// capture adds a thread that has been seized, and that may be in a stop, to the hold.
+func (h *hold) capture(tid int, stopped bool) error {
+	if err := h.interrupt(tid, stopped); err != nil {
 		return err
 	}
 	th := &thread{tid: tid}
@@ -151,31 +163,46 @@ func (h *hold) interrupt(tid int, stopped bool) error {
 	}
 }
 
-// wait returns why a thread has stopped. It leaves the stop uncollected: the
-// kernel then still delivers a stop's signal if we die before passing it on.
+// wait returns why a thread has stopped.
 func (h *hold) wait(tid int) (status int32, err error) {
-	const cldTrapped = 4
-	var info struct {
-		signal, errno, code, _ int32
-		pid, uid, status       int32
-		_                      [100]byte
-	}
 	for {
-		info.pid = 0
-		const options = unix.WEXITED | unix.WSTOPPED | unix.WNOHANG | unix.WNOWAIT | unix.WALL
-		err := unix.Waitid(unix.P_PID, tid, (*unix.Siginfo)(unsafe.Pointer(&info)), options, nil)
+		status, stopped, err := poll(tid)
 		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil, info.pid != 0 && info.code != cldTrapped:
-			return 0, procfs.ErrGone
-		case info.pid != 0:
-			return info.status, nil
+		case stopped || err != nil:
+			return status, err
 		case time.Now().After(h.deadline):
 			return 0, errTooSlow
-		default:
-			_ = unix.Nanosleep(&unix.Timespec{Nsec: 10_000}, nil)
 		}
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 10_000}, nil)
 	}
+}
+
+// poll says whether and why a tracee of this thread has stopped. It leaves the stop
+// uncollected: the kernel then still delivers a stop's signal if we die before passing it on.
+func poll(tid int) (status int32, stopped bool, err error) {
+	info, err := peekChild(tid, unix.WSTOPPED|unix.WALL|unix.WNOTHREAD)
+	if err != nil || info.pid != 0 && info.code != cldTrapped {
+		return 0, false, procfs.ErrGone
+	}
+	return info.status, info.pid != 0, nil
+}
+
+// What has happened to a child.
+const (
+	cldExited  = 1
+	cldTrapped = 4
+)
+
+// childInfo is a siginfo_t. Its pid is zero if nothing has happened.
+type childInfo struct {
+	signal, errno, code, _ int32
+	pid, uid, status       int32
+	_                      [100]byte
+}
+
+func peekChild(pid, options int) (info childInfo, err error) {
+	err = unix.Waitid(unix.P_PID, pid, (*unix.Siginfo)(unsafe.Pointer(&info)), options|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	return info, err
 }
 
 func ptrace(request, tid int, addr, data uintptr) error {

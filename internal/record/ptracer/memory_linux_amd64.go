@@ -1,10 +1,7 @@
 package ptracer
 
 import (
-	"bytes"
-	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/qtrace/qtrace/internal/record/layout"
-	"github.com/qtrace/qtrace/internal/record/procfs"
 )
 
 const (
@@ -25,12 +21,12 @@ const (
 // been mapped before, and then of each image's table and code. All that it maps is
 // inert until filled and armed.
 func (t *target) mapMemory(plan Plan) (files []*os.File, err error) {
-	share := func(h *hold, name string, addr, size, protection uint64, start ...byte) (uint64, error) {
+	share := func(h *hold, name string, addr, size, protection uint64, start ...byte) (*os.File, uint64, error) {
 		file, addr, err := h.share(name, addr, size, protection, start)
 		if file != nil {
-			files = append(files, file)
+			files, t.files = append(files, file), append(t.files, file)
 		}
-		return addr, err
+		return file, addr, err
 	}
 	present := slices.Concat(places(t.images), plan.Stale)
 	err = t.holdOutside(present, func(h *hold) error {
@@ -48,20 +44,21 @@ func (t *target) mapMemory(plan Plan) (files []*os.File, err error) {
 				}
 			}
 			if t.arena == 0 {
-				if t.arena, err = share(h, ArenaName, plan.Arena, layout.ArenaSize, readWrite); err != nil {
+				if _, t.arena, err = share(h, ArenaName, plan.Arena, layout.ArenaSize, readWrite); err != nil {
 					return err
 				}
 			}
 			for _, planned := range plan.Images {
-				if _, err := share(h, tableName, planned.Table(), layout.TableSize(planned.TextSize), unix.PROT_READ); err != nil {
+				mapped := &image{Image: planned.Image}
+				if mapped.table, _, err = share(h, tableName, planned.Table(), layout.TableSize(planned.TextSize), unix.PROT_READ); err != nil {
 					return err
 				}
 				if !planned.Filled {
-					if _, err := share(h, CodeName, planned.Code, planned.CodeSize, readExecute, codeHeader(planned.Image)...); err != nil {
+					if mapped.code, _, err = share(h, CodeName, planned.Code, planned.CodeSize, readExecute, codeHeader(planned.Image)...); err != nil {
 						return err
 					}
 				}
-				t.images = append(t.images, &image{Image: planned.Image})
+				t.images = append(t.images, mapped)
 			}
 			return nil
 		})
@@ -124,96 +121,47 @@ func (h *hold) share(name string, addr, size, protection uint64, start []byte) (
 	if file, err = h.OpenFile(fmt.Sprintf("task/%d/fd/%d", h.threads[0].tid, fd), unix.O_RDWR); err != nil {
 		return nil, 0, err
 	}
-	if err := file.Truncate(int64(size)); err != nil {
+	if err := initMemory(file, size, start); err != nil {
 		return file, 0, err
 	}
-	if _, err := file.WriteAt(start, 0); err != nil {
-		return file, 0, err
-	}
-	// Shrinking it would make whoever has it mapped fault.
-	if _, err := unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK); err != nil {
-		return file, 0, err
-	}
-	flags := uint64(unix.MAP_SHARED)
-	if addr != 0 {
-		flags |= unix.MAP_FIXED
-	}
-	if mapped, err = h.syscall(unix.SYS_MMAP, addr, size, protection, flags, fd, 0); err == nil && name == ArenaName {
+	if mapped, err = h.mapDescriptor(fd, addr, size, protection); err == nil && name == ArenaName {
 		_, _ = h.syscall(unix.SYS_MADVISE, mapped, size, unix.MADV_DONTDUMP) // a core dump would allocate all of it
 	}
 	return file, mapped, err
 }
 
-// withStub runs work with a stub to make system calls from: an image's, or else
-// one that it puts, for the while, in the unused end of some file's last page of
-// code. Without an image there are no doors, so nothing can drop that page.
-func (h *hold) withStub(images []layout.Image, work func() error) error {
-	if len(images) > 0 {
-		h.stub = images[0].Code + layout.CodeStub
-		return work()
+func (h *hold) mapDescriptor(fd, addr, size, protection uint64) (uint64, error) {
+	flags := uint64(unix.MAP_SHARED)
+	if addr != 0 {
+		flags |= unix.MAP_FIXED
 	}
-	stub := Stub()
-	addr, err := h.spareCode(uint64(len(stub)))
+	return h.syscall(unix.SYS_MMAP, addr, size, protection, flags, fd, 0)
+}
+
+// newMemory makes shared memory of our own, which is all zeros after start.
+func newMemory(name string, size uint64, start []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
+		return nil, fmt.Errorf("make shared memory: %w", err)
+	}
+	file := os.NewFile(uintptr(fd), name)
+	if err := initMemory(file, size, start); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func initMemory(file *os.File, size uint64, start []byte) error {
+	if err := file.Truncate(int64(size)); err != nil {
 		return err
 	}
-	for _, th := range h.threads {
-		if th.regs.Rip-addr < uint64(len(stub)) {
-			return errBusy
-		}
-	}
-	original, err := h.read(addr, uint64(len(stub)))
-	if err != nil {
+	if _, err := file.WriteAt(start, 0); err != nil {
 		return err
 	}
-	if err := h.write(addr, stub); err != nil {
-		return fmt.Errorf("%w; the kernel may forbid debuggers to change code (proc_mem.force_override)", err)
-	}
-	h.stub = addr
-	err = work()
-	if h.giveBack(h.threads[0]) == nil && !bytes.Equal(original, stub) {
-		err = errors.Join(err, h.write(addr, original))
-	}
+	// Shrinking it would make whoever has it mapped fault.
+	_, err := unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK)
 	return err
-}
-
-// spareCode finds executable bytes that lie past the end of a segment.
-func (h *hold) spareCode(size uint64) (uint64, error) {
-	maps, err := h.Maps()
-	if err != nil {
-		return 0, err
-	}
-	// From the top, since libraries are less often the modules that get doors.
-	for i := len(maps) - 1; i >= 0; i-- {
-		if m := maps[i]; m.IsText() && h.endsWithSpare(maps[:i+1], size) {
-			return m.End - size, nil
-		}
-	}
-	return 0, fmt.Errorf("process %d has no room after its code for the %d bytes that attaching needs", h.PID, size)
-}
-
-// endsWithSpare reports whether the last of maps ends with size bytes that its segment does not use.
-func (h *hold) endsWithSpare(maps procfs.Maps, size uint64) bool {
-	text := maps[len(maps)-1]
-	for i := len(maps) - 1; i >= 0 && maps[i].Inode == text.Inode; i-- {
-		page, err := h.read(maps[i].Start, layout.PageSize)
-		var header elf.Header64
-		if maps[i].Offset != 0 || err != nil || !bytes.HasPrefix(page, []byte(elf.ELFMAG)) {
-			continue
-		}
-		_, _ = binary.Decode(page, binary.LittleEndian, &header) // a page is long enough
-		segments := make([]elf.Prog64, header.Phnum)
-		if _, err := binary.Decode(page[min(header.Phoff, layout.PageSize):], binary.LittleEndian, segments); err != nil {
-			return false
-		}
-		end := text.Offset + text.End - text.Start
-		for _, s := range segments {
-			if used := s.Off + s.Memsz; elf.ProgType(s.Type) == elf.PT_LOAD && elf.ProgFlag(s.Flags)&elf.PF_X != 0 && layout.PageUp(used) == end {
-				return end-used >= size
-			}
-		}
-	}
-	return false
 }
 
 func (t *target) populate() error {

@@ -4,7 +4,8 @@
 // stopped by Ctrl-Z at any moment. So only this helper ever holds ptrace, in a
 // session of its own, for one short request at a time and with a deadline. If
 // its client dies it detaches for it. If it dies itself, at any instruction, the
-// target restores its own registers (inject_linux_amd64.go).
+// target restores its own registers (inject_linux_amd64.go). Only the target's
+// parent is held for longer, under a dead man's switch (follow_linux_amd64.go).
 //
 // The helper is the same executable, started again with helperVariable set.
 package ptracer
@@ -87,6 +88,7 @@ const (
 	opMap
 	opPopulate
 	opArm
+	opFollow
 	opDisarm
 	opRelease
 )
@@ -96,6 +98,7 @@ type request struct {
 	PID     int
 	Plan    Plan
 	Patches []Patch
+	Kinship Kinship
 }
 
 type response struct {
@@ -166,6 +169,18 @@ func connection(f *os.File) (*net.UnixConn, error) {
 		return nil, errors.New("not a Unix socket")
 	}
 	return unixConn, nil
+}
+
+func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	theirs = os.NewFile(uintptr(pair[1]), "helper")
+	if ours, err = connection(os.NewFile(uintptr(pair[0]), "helper")); err != nil {
+		_ = theirs.Close()
+	}
+	return ours, theirs, err
 }
 
 func closeAll(files []*os.File) {

@@ -21,13 +21,17 @@ type target struct {
 	arena uint64
 	// images have tables to free. The executable's is the first.
 	images []*image
+	// files are those of the images, kept for workers.
+	files    []*os.File
+	follower *follower
 }
 
 // image is one that the helper has mapped.
 type image struct {
 	layout.Image
 	// patch is set once there may be doors to remove.
-	patch *Patch
+	patch       *Patch
+	table, code *os.File
 }
 
 func places(images []*image) (all []layout.Image) {
@@ -61,7 +65,7 @@ func lock(pid int) (*target, error) {
 
 func (t *target) release() {
 	_ = t.disarm() // the process does it itself when it next finds the recorder gone
-	closeAll([]*os.File{t.memory, t.Dir})
+	closeAll(append(t.files, t.memory, t.Dir))
 }
 
 // explainRefusal names the reason that the kernel would not let us debug a process.

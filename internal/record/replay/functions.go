@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"time"
@@ -10,7 +11,7 @@ import (
 	"github.com/qtrace/qtrace/trace"
 )
 
-// Module is a recorded module.
+// Module is a recorded module, at its place in one process.
 type Module struct {
 	ID   trace.ModuleID
 	Name string
@@ -27,6 +28,8 @@ type Place struct {
 	ModuleName string
 	Offset     uint64
 	Name       string // of the function that starts there, if it has one
+	// Generated says that the code is in no file, and Missed that it is in a module that was to be recorded.
+	Generated, Missed bool
 }
 
 // Libraries names the code that is not recorded.
@@ -37,30 +40,29 @@ type Libraries interface {
 	Definition(name string) (addr uint64, ok bool)
 }
 
-// Functions maps what records refer to onto the trace's functions, which it adds
-// as they are first called.
-type Functions struct {
-	out       *trace.Writer
-	libraries Libraries
-	modules   []Module
+// Catalog maps what records refer to onto the trace's functions, which it adds
+// as they are first called. All the processes of a recording share it.
+type Catalog struct {
+	out *trace.Writer
 
-	sites     []site               // by number
-	byAddr    map[uint64]*function // the recorded modules' own
+	sites     []site // by number
+	byAddr    map[*translate.Translation]map[uint64]*function
 	externals map[externalKey]*function
-	added     int
+	described int
 }
 
 type site struct {
 	*translate.Site
 	function *function // for one of the module's own
-	// lastTarget and last spare most library calls a look-up.
+	// These spare most library calls a look-up.
 	lastTarget uint64
+	lastEra    *era
 	last       *function
 }
 
 type externalKey struct {
-	name   string
-	target uint64
+	Place
+	inRecordedModule bool
 }
 
 type function struct {
@@ -75,29 +77,67 @@ type function struct {
 
 	trace.Function
 	values []translate.Value
+	// original is the function that this is a copy of, if any.
+	original  *function
+	described bool
+	// A counted function is never marked added, so that add sees its every call
+	// at no cost to the others.
+	counted bool
+	calls   uint64
 }
 
-// NewFunctions indexes the modules' sites, which are numbered from one in the order given.
-func NewFunctions(out *trace.Writer, modules []Module, libraries Libraries) *Functions {
-	fs := &Functions{
-		out: out, libraries: libraries, modules: modules,
-		sites:  []site{{Site: &translate.Site{Kind: translate.Import}}},
-		byAddr: map[uint64]*function{}, externals: map[externalKey]*function{},
+// throughPointer is site zero, and stands in for the sites of modules that were never added.
+var throughPointer = site{Site: &translate.Site{Kind: translate.Import}}
+
+// NewCatalog returns a catalog with no modules.
+func NewCatalog(out *trace.Writer) *Catalog {
+	return &Catalog{
+		out: out, sites: []site{throughPointer},
+		byAddr: map[*translate.Translation]map[uint64]*function{}, externals: map[externalKey]*function{},
 	}
-	for _, m := range modules {
-		for i := range m.Translation.Sites {
-			s := site{Site: &m.Translation.Sites[i]}
-			if s.Kind != translate.Import {
-				place := Place{Module: m.ID, ModuleName: m.Name, Offset: s.Addr - m.Translation.Start, Name: s.Name}
-				s.function = newFunction(place, s.Convention, s.Values)
-				s.function.inRecordedModule, s.function.Inferred = true, s.Inferred
-				s.function.hasDoor = s.Door && !m.Doorless[m.Bias+s.Addr]
-				fs.byAddr[m.Bias+s.Addr] = s.function
-			}
-			fs.sites = append(fs.sites, s)
+}
+
+// AddModule indexes a module's sites, which are numbered from firstSite.
+func (c *Catalog) AddModule(m Module, firstSite uint32) {
+	for len(c.sites) < int(firstSite)+len(m.Translation.Sites) {
+		c.sites = append(c.sites, throughPointer)
+	}
+	own := map[uint64]*function{}
+	for i := range m.Translation.Sites {
+		s := site{Site: &m.Translation.Sites[i]}
+		if s.Kind != translate.Import {
+			place := Place{Module: m.ID, ModuleName: m.Name, Offset: s.Addr - m.Translation.Start, Name: s.Name}
+			s.function = newFunction(place, s.Convention, s.Values)
+			s.function.inRecordedModule, s.function.Inferred, s.function.hasDoor = true, s.Inferred, s.Door
+			own[s.Addr] = s.function
+		}
+		c.sites[int(firstSite)+i] = s
+	}
+	c.byAddr[m.Translation] = own
+}
+
+// Count has the calls of the recorded function with a name counted, before any is
+// replayed. The count is zero if there is no such function.
+func (c *Catalog) Count(name string) (calls *uint64) {
+	for _, s := range c.sites {
+		if s.function != nil && s.Name == name {
+			s.function.counted = true
+			return &s.function.calls
 		}
 	}
-	return fs
+	return new(uint64)
+}
+
+// Opaque returns how many calls went into generated code, and into modules that were missed.
+func (c *Catalog) Opaque() (generated, missed uint64) {
+	for key, f := range c.externals {
+		if key.Generated {
+			generated += f.calls
+		} else if key.Missed {
+			missed += f.calls
+		}
+	}
+	return generated, missed
 }
 
 // label returns a function's name, or else its module and offset.
@@ -133,70 +173,35 @@ func newFunction(p Place, c translate.Convention, values []translate.Value) *fun
 }
 
 // Added returns how many functions the trace has been given.
-func (fs *Functions) Added() int { return fs.added }
+func (c *Catalog) Added() int { return c.described }
 
-func (fs *Functions) add(f *function) {
-	f.id, f.added = fs.out.AddFunction(f.Function), true
-	fs.added++
+// add prepares for a call of a function that is not marked added.
+func (c *Catalog) add(f *function) {
+	original := cmp.Or(f.original, f)
+	if !original.described {
+		original.id, original.described = c.out.AddFunction(f.Function), true
+		c.described++
+	}
+	original.calls++
+	f.id, f.added = original.id, !f.counted
 }
 
 // translated returns the function that logs itself as a site, or nil.
-func (fs *Functions) translated(number uint32) *function {
-	if int(number) >= len(fs.sites) {
+func (c *Catalog) translated(number uint32) *function {
+	if int(number) >= len(c.sites) {
 		return nil
 	}
-	return fs.sites[number].function
+	return c.sites[number].function
 }
 
-// external returns the function that a site's call to native code at target reaches, or nil.
-func (fs *Functions) external(number uint32, target uint64, at time.Duration) *function {
-	if int(number) >= len(fs.sites) {
-		return nil
-	}
-	s := &fs.sites[number]
-	if s.last == nil || s.lastTarget != target {
-		name := ""
-		if s.Kind == translate.Import {
-			name = s.Name
-		}
-		s.last, s.lastTarget = fs.resolve(name, s.Values, target, at), target
-	}
-	return s.last
-}
-
-// resolve prefers the name that the caller used: a stripped C library has none
-// for the version of memcpy that it picked for this processor.
-func (fs *Functions) resolve(name string, values []translate.Value, target uint64, at time.Duration) *function {
-	if f, ok := fs.byAddr[target]; ok {
-		return f
-	}
-	key := externalKey{name, target}
-	if f, ok := fs.externals[key]; ok {
-		return f
-	}
-	if name != "" && fs.recorded(target) { // bound lazily, and this is the first call
-		if addr, ok := fs.libraries.Definition(name); ok {
-			target = addr
-		}
-	}
-	f, ok := fs.byAddr[target]
-	if !ok {
-		place := fs.libraries.Locate(target, at)
-		if name != "" {
-			place.Name = name
-		}
+// outside returns the function at a place that has no site.
+func (c *Catalog) outside(place Place, values []translate.Value, inRecordedModule bool) *function {
+	key := externalKey{place, inRecordedModule}
+	f := c.externals[key]
+	if f == nil {
 		f = newFunction(place, translate.LibraryConvention(place.Name), values)
-		f.inRecordedModule = name == "" && fs.recorded(target)
+		f.inRecordedModule, f.counted = inRecordedModule, place.Generated || place.Missed
+		c.externals[key] = f
 	}
-	fs.externals[key] = f
 	return f
-}
-
-func (fs *Functions) recorded(addr uint64) bool {
-	for _, m := range fs.modules {
-		if addr-m.Bias-m.Translation.Text < m.Translation.TextSize {
-			return true
-		}
-	}
-	return false
 }

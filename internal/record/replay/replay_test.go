@@ -46,7 +46,9 @@ func replayed(t *testing.T, records []spool.Record) (string, Losses) {
 		{Name: "f", Addr: 16, Values: []translate.Value{{Size: 8, AtReturn: true, Offset: 4}}}, {Name: "g", Addr: 32}, {Name: "handler", Addr: 48},
 		{Name: "qsort", Kind: translate.Import}, {Name: "longjmp", Kind: translate.Import}, {Name: "dlsym", Kind: translate.Import},
 	}}}
-	thread := NewThread(w.AddThread(trace.Thread{}), NewFunctions(w, []Module{module}, oneLibrary{}), Clock{NanosPerTick: 1})
+	catalog := NewCatalog(w)
+	catalog.AddModule(module, 1)
+	thread := NewThread(w.AddThread(trace.Thread{}), catalog.Process([]Module{module}, oneLibrary{}), Clock{NanosPerTick: 1})
 	for i := range records {
 		thread.Record(&records[i], records[i].Word(layout.RecordCount))
 	}
