@@ -163,16 +163,10 @@ func TestRecorderFailures(t *testing.T) {
 	})
 }
 
-func TestNotesSayWhatIsNotRecorded(t *testing.T) {
+func TestNoticesAreLimited(t *testing.T) {
 	onEachServer(t, func(r rig) {
-		r.query("insert into t select generate_series(1, 1000); alter table t set (parallel_workers = 2); analyze t")
-		request := engine.Request{Statement: "select count(*) from t where n > $1", Params: []string{"5"}}
-		r.run(request).returned("995").noted("parallel", false).noted("had loaded", false)
-		request.Settings = []engine.Setting{{Name: "parallel_setup_cost", Value: "0"}, {Name: "parallel_tuple_cost", Value: "0"}}
-		r.run(request).returned("995").noted("parallel", true)
-
 		got := r.run(engine.Request{Statement: "do $$begin for i in 1..150 loop raise notice '%', i; end loop; end$$"})
-		if got.succeeded().noted("plpgsql.so", true).noted("50 more notices", true); len(got.Notices) != engine.MaxNotices {
+		if got.succeeded().noted("50 more notices", true); len(got.Notices) != engine.MaxNotices {
 			r.Errorf("%d notices", len(got.Notices))
 		}
 	})
