@@ -2,7 +2,6 @@ package locks
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -79,7 +78,8 @@ func (c *Collector) add(r *Record) bool {
 		c.summary.Heavyweight.add(r)
 	}
 	waited := r.Waited > 0
-	if row := r.Resource.Row.Value; row.File != 0 {
+	// Untracked rows are settled first, and would crowd out those that were locked first.
+	if row := r.Resource.Row.Value; row.File != 0 && (waited || r.Outcome != engine.Untracked) {
 		c.rows.add(row, waited)
 	}
 	// One that has its name now may have had none during the wait.
@@ -92,7 +92,7 @@ func (c *Collector) add(r *Record) bool {
 // Summary is called once the walk is over.
 func (c *Collector) Summary(walk.Tree, int) Summary {
 	s := c.summary
-	for total := range maps.Values(c.lightweight) {
+	for _, total := range c.lightweight {
 		s.Lightweight = append(s.Lightweight, *total)
 	}
 	slices.SortFunc(s.Lightweight, func(a, b NamedTotal) int {

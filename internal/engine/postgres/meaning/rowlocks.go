@@ -8,7 +8,7 @@ import (
 )
 
 // maxHeldRows bounds the row locks that are followed to their release at one time.
-const maxHeldRows = 1 << 18
+const maxHeldRows = 1 << 17
 
 // The modes are a LockTupleMode's, and then one for a mode that was not captured.
 var rowLockModes = [...]string{"FOR KEY SHARE", "FOR SHARE", "FOR NO KEY UPDATE", "FOR UPDATE", ""}
@@ -57,7 +57,7 @@ func (t *thread) watchRowRequests(ended func(*engine.Call, *rowRequest)) *rowReq
 func requestedRow(c *engine.Call) engine.RowVersion {
 	oid, _ := c.Uint("relid")
 	file, _ := c.Uint("relfilenode")
-	tid, le := c.Bytes("tid"), binary.LittleEndian
+	tid, le := c.Bytes("row_id"), binary.LittleEndian
 	if len(tid) != 6 {
 		return engine.RowVersion{}
 	}

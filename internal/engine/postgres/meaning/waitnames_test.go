@@ -86,3 +86,21 @@ func TestUnknownWaitsGetNumbersForNames(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitsHaveTheirClassesInEveryVersion(t *testing.T) {
+	want := map[string]engine.WaitClass{
+		"ipc:executegather": engine.OnWorkers, "ipc:bgworkershutdown": engine.OnWorkers, "ipc:hashbuildelect": engine.OnWorkers,
+		"ipc:syncrep": engine.OnOthers, "bufferpin:bufferpin": engine.OnOthers, "ipc:bufferio": engine.OnIO, "client:clientwrite": engine.OnClient,
+	}
+	for version := Oldest; version <= Newest; version++ {
+		got := map[string]engine.WaitClass{}
+		for _, event := range waitNamesByVersion()[version] {
+			if name := strings.ToLower(event.String()); want[name] != "" {
+				got[name] = event.Class
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("version %d: got %v, want %v", version, got, want)
+		}
+	}
+}
