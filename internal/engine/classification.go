@@ -1,5 +1,7 @@
 package engine
 
+import "errors"
+
 // Classification is the part of a profile that says what kind of work functions do.
 // In each list the first match wins. Crop and Exclude hold exact names, and
 // Patterns may have wildcards.
@@ -12,8 +14,10 @@ type Classification struct {
 	Categories []Category `json:"categories"`
 	Badges     []Badge    `json:"badges"`
 	Phases     []Phase    `json:"phases"`
-	// Idle are the functions whose waits are no work: for the client's next
-	// request, or for the query's own workers.
+	// Blocking are the library functions that may wait. A rare long call of any
+	// other is taken for a time when the process was off its processor.
+	Blocking Patterns `json:"blocking"`
+	// Idle are the functions whose waits are no work, such as for the client's next request.
 	Idle Patterns `json:"idle"`
 	// Plumbing are the functions that all kinds of work pass through, so that
 	// they explain none.
@@ -29,6 +33,8 @@ type Category struct {
 	// Helper says that these functions serve any kind of work, as memcpy does, so
 	// that in a tree they take their caller's category.
 	Helper bool `json:"helper,omitempty"`
+	// Plumbing puts all its functions among the classification's.
+	Plumbing bool `json:"plumbing,omitempty"`
 }
 
 // Badge says in a word what some modules are.
@@ -45,9 +51,26 @@ type Phase struct {
 	Interrupts []string `json:"interrupts,omitempty"`
 }
 
-// Cause is a well-known reason for work: the calls of some functions, with all beneath them.
-type Cause struct {
-	Functions Patterns `json:"functions"`
-	Title     string   `json:"title"`
-	Advice    string   `json:"advice,omitempty"`
+// Validate refuses a category that has no name or no members.
+func (c Category) Validate() error {
+	if c.Name == "" || len(c.Functions)+len(c.Modules) == 0 {
+		return errors.New(`a category needs a "name", and "functions" or "modules"`)
+	}
+	return nil
+}
+
+// Validate refuses a badge that has no name or no modules.
+func (b Badge) Validate() error {
+	if b.Name == "" || len(b.Modules) == 0 {
+		return errors.New(`a badge needs a "name" and "modules"`)
+	}
+	return nil
+}
+
+// Validate refuses a phase that has no name or no functions.
+func (p Phase) Validate() error {
+	if p.Name == "" || len(p.Functions) == 0 {
+		return errors.New(`a phase needs a "name" and "functions"`)
+	}
+	return nil
 }

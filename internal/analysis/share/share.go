@@ -27,6 +27,9 @@ type Estimate struct {
 	classification engine.Classification
 }
 
+// Classification returns the part of the profile that the estimate went by.
+func (e *Estimate) Classification() engine.Classification { return e.classification }
+
 // Of estimates a trace.
 func Of(t *explain.Trace) (*Estimate, error) {
 	explanation, err := t.Explanation()
@@ -35,7 +38,9 @@ func Of(t *explain.Trace) (*Estimate, error) {
 	}
 	e := &Estimate{Explanation: explanation, classification: t.Knowledge.Profile.Classification}
 	e.Catalog = catalog.Classified(t.Modules(), t.Functions(), e.classification)
-	e.estimate(t.Reader)
+	if err := e.estimate(t.Reader); err != nil {
+		return nil, err
+	}
 	e.Total = walk.Inclusive(e.Tree, e.Self)
 	for _, own := range e.Self {
 		e.Whole += own
