@@ -27,9 +27,12 @@ type Cause struct {
 	Runs Patterns `json:"runs,omitempty"`
 
 	// Count names the functions whose calls beneath are its {count}. Without any,
-	// that is its own calls, or its operator's loops. LeastCount is the fewest that matter.
-	Count      Patterns `json:"count,omitempty"`
-	LeastCount uint64   `json:"least_count,omitempty"`
+	// that is its own calls, or its operator's loops.
+	Count Patterns `json:"count,omitempty"`
+	// It is no cause with a lower count, fewer instructions for each of those, or a lower percentage of the work.
+	LeastCount        uint64 `json:"least_count,omitempty"`
+	LeastInstructions uint64 `json:"least_instructions,omitempty"`
+	LeastPercent      uint64 `json:"least_percent,omitempty"`
 
 	// Title and Advice may have {blanks}. A [part] is left out unless all of its blanks are known.
 	Title  string `json:"title"`
@@ -51,7 +54,7 @@ const (
 
 // Blanks are what a cause's sentences may ask for.
 var Blanks = []string{
-	"count", "times", "time", "operator", "relationship", "table", "index", "rows", "pages", "routine", "function", "lock", "written",
+	"count", "times", "time", "operator", "table", "rows", "pages", "routine", "function", "lock", "written",
 }
 
 // Blank matches a blank in a sentence.
