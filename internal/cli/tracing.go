@@ -112,7 +112,7 @@ func (s *session) Saved(result run.Result) error {
 	// The page keeps its first write error for the command's end.
 	defer func() { _ = s.page.Flush() }()
 	if s.json {
-		return s.page.ReportJSON(result.Trace.Reader)
+		return s.page.ReportJSON(result.Trace)
 	}
 	if text.ScreenOf(os.Stderr).Columns > 0 {
 		fmt.Fprintln(os.Stderr)
@@ -120,7 +120,7 @@ func (s *session) Saved(result run.Result) error {
 	if result.Outcome.Error == nil {
 		s.page.Result(result.Outcome.Result)
 	}
-	return s.page.Report(result.Trace.Reader, result.Path)
+	return s.page.Report(result.Trace, result.Path)
 }
 
 // checkOutput refuses an -o that is surely a slip, given the files that the run reads.

@@ -4,130 +4,156 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/analysis/findings"
+	"github.com/qtrace/qtrace/internal/analysis/share"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/internal/cli/text"
-	"github.com/qtrace/qtrace/trace"
 )
 
-// What a report shows of each thing, so that it fits a screen or two.
+// What a report shows of each thing, so that it fits about two screens.
 const (
-	reportStatementLines = 12
-	reportPaths          = 40
-	reportLeastShare     = 0.01
-	reportFunctions      = 10
+	reportOperators  = 15
+	reportRoutines   = 5
+	reportCategories = 8
+	reportPaths      = 20
+	reportLeastShare = 0.01
 )
 
-// Report writes the overview of a trace. path is where the trace can be found
-// again, or empty if it was not kept.
-func (p *Page) Report(r *trace.Reader, path string) error {
-	whole, err := calltree.Load(r)
+// Report says why a statement took its time. path is where the trace can be
+// found again, or empty if it was not kept.
+func (p *Page) Report(t *explain.Trace, path string) error {
+	r, err := findings.NewReport(t)
 	if err != nil {
 		return err
 	}
-	p.summary(r)
-	if len(whole.Nodes) == 0 {
+	p.summary(t.Reader)
+	for _, notice := range r.Notices {
+		p.wrappedField("Notice", text.Yellow, notice)
+	}
+	if len(r.Tree) == 0 {
 		p.line("\nNo calls were recorded.")
 		return nil
 	}
-	tree, cropped := whole.Crop(r.Context().Crop)
-	scope := "the query"
-	if !cropped {
-		scope = "the whole recording"
+	if len(r.Operators) > 0 {
+		p.heading("Plan")
+		own, _ := r.ByOperator()
+		p.Plan(r.Explanation, reportOperators, func(id walk.OperatorID) float64 { return r.Share(own[id]) })
 	}
-	p.heading("Hottest paths of " + scope)
-	p.hottestPaths(tree)
-
-	functions := tree.Functions()
-	p.heading("Top functions of " + scope + ", by their own instructions")
-	p.topFunctions(functions, tree.Total())
-	p.libraries(functions, tree.Total(), "Time in libraries and waits")
+	p.findings(r)
+	p.divisions(r)
+	p.routines(r)
+	if err := p.hottestPaths(t); err != nil {
+		return err
+	}
+	if remarks := slices.Concat(r.Differences, t.Context().Notes); len(remarks) > 0 {
+		p.heading("About this run")
+		for _, remark := range remarks {
+			p.hanging("- ", text.Plain, remark)
+		}
+	}
 	p.line("")
-	p.footnote("↳ is the only callee shown of the line above. " + clocks)
-	p.explainNameless(functions)
+	p.footnote(estimateNote(r.Estimate))
 	if path != "" {
-		named := slices.IndexFunc(functions, func(f calltree.FunctionTotals) bool { return !f.Nameless() })
-		p.nextCommands(path, functions[max(named, 0)].Name)
+		p.nextCommands(path, r)
 	}
 	return nil
 }
 
-func (p *Page) summary(r *trace.Reader) {
-	context, totals := r.Context(), r.Totals()
-	p.field("Statement", text.Bold, clipLines(context.Statement, reportStatementLines)...)
-	var parameters []string
-	for i, value := range context.Parameters {
-		parameters = append(parameters, fmt.Sprintf("$%d = %s", i+1, text.Safe(value)))
-	}
-	p.field("Parameters", text.Plain, clipLines(strings.Join(parameters, "\n"), reportStatementLines)...)
-	p.wrappedField("Settings", text.Plain, settings(context.Settings))
-	p.wrappedField("Server", text.Plain, context.Engine+" "+context.EngineVersion)
-	for i, line := range text.Lines(context.Error) {
-		label := ""
-		if i == 0 {
-			label = "Error"
-		}
-		p.wrappedField(label, text.Red, line)
-	}
-	if context.Rows != nil {
-		fate := "rolled back"
-		if context.Committed {
-			fate = "committed"
-		}
-		p.field("Rows", text.Plain, text.Count(*context.Rows)+" returned or changed; any changes were "+fate)
-	}
-	p.field("Calls", text.Plain, text.Count(totals.Calls)+" on "+text.Plural(len(r.Threads()), "thread"))
-	p.field("Instructions", text.Plain, text.Count(totals.Instructions))
-	p.wrappedField("Time", text.Plain, timing(context, totals))
-	if totals.Stalled > 0 {
-		p.field("", text.Plain, text.Duration(totals.Stalled)+" was spent waiting for the recorder, and is left out below")
-	}
-	p.wrappedField("Losses", text.Yellow, Losses(r.Losses()))
-	p.wrappedField("Cut short", text.Yellow, r.Cut())
-	for _, note := range context.Notes {
-		p.wrappedField("Note", text.Plain, note)
+// hanging wraps untrusted text, with its later lines indented as far as a lead.
+func (p *Page) hanging(lead string, style text.Style, s string) {
+	room := pageWidth - text.Width(lead)
+	for _, line := range text.Wrap(text.Safe(s), room) {
+		p.line(lead + p.screen.Paint(style, text.Clip(line, room)))
+		lead = strings.Repeat(" ", text.Width(lead))
 	}
 }
 
-// clipLines returns the first lines of s, each cut to the width of a field.
-func clipLines(s string, limit int) []string {
-	count := strings.Count(strings.TrimSpace(s), "\n") + 1
-	first := strings.SplitN(strings.TrimSpace(s), "\n", limit+1)
-	first, _ = top(first, limit)
-	var lines []string
-	for _, line := range text.Lines(strings.Join(first, "\n")) {
-		const columns = pageWidth - labelWidth
-		if count > 1 || text.Width(line) <= columns {
-			lines = append(lines, text.Clip(line, columns))
+func (p *Page) findings(r *findings.Report) {
+	if len(r.Findings) > 0 {
+		p.heading("Findings")
+	}
+	for i, f := range r.Findings {
+		lead := fmt.Sprintf("%d. %3.0f%%  ", i+1, 100*f.Share)
+		p.hanging(lead, text.Bold, f.Title)
+		indent := strings.Repeat(" ", len(lead))
+		p.hanging(indent, text.Plain, f.Advice)
+		var evidence []string
+		if f.Within > 0 {
+			evidence = append(evidence, fmt.Sprintf("Part of finding %d.", f.Within))
+		}
+		if o := r.Operator(f.Operator); o != nil {
+			evidence = append(evidence, fmt.Sprintf("Operator %d, %s.", o.ID, o.Label()))
+		}
+		names := slices.Clone(f.Functions)
+		for j, name := range names {
+			if slices.ContainsFunc(r.Catalog.Functions, func(f catalog.Function) bool { return f.Inferred && f.Name == name }) {
+				names[j] += " (inferred)"
+			}
+		}
+		p.hanging(indent, text.Faint, strings.Join(append(evidence, "Functions: "+strings.Join(names, ", ")), " "))
+	}
+}
+
+// divisions shows the work by phase and by category, where the profile tells any apart.
+func (p *Page) divisions(r *findings.Report) {
+	phases, categories := r.ByPhase(), r.ByCategory()
+	categories = slices.DeleteFunc(categories, func(c share.Part) bool { return r.Share(c.Time) < reportLeastShare })
+	categories, _ = top(categories, reportCategories)
+	known := func(part share.Part) bool { return part.Time > 0 && part.Name != share.Other }
+	if !slices.ContainsFunc(slices.Concat(phases, categories), known) {
+		return
+	}
+	p.heading("Where the work went")
+	for i, parts := range [][]share.Part{phases, categories} {
+		if !slices.ContainsFunc(parts, known) {
 			continue
 		}
-		// A statement from the command line is one long line.
-		for _, part := range text.Wrap(text.Clip(line, columns*limit), columns) {
-			lines = append(lines, text.Clip(part, columns))
+		var lines []string
+		for _, part := range parts {
+			item := text.Clip(text.Safe(part.Name), 40) + " " + text.Percent(part.Time, r.Whole)
+			if last := len(lines) - 1; last >= 0 && text.Width(lines[last]+item)+len(", ,") <= pageWidth-labelWidth {
+				lines[last] += ", " + item
+			} else {
+				if last >= 0 {
+					lines[last] += ","
+				}
+				lines = append(lines, item)
+			}
 		}
+		p.field([]string{"By phase", "By category"}[i], text.Plain, lines...)
 	}
-	if count > limit {
-		lines = append(lines, "… "+text.Plural(count-limit, "more line")+" left out")
-	}
-	return lines
 }
 
-func timing(context trace.Context, totals trace.Totals) string {
-	var s string
-	switch native, traced := context.Native, context.Traced; {
-	case traced == nil:
-		s = text.Duration(totals.Duration) + " recorded"
-	case native == nil || *native <= 0:
-		s = text.Duration(*traced) + " traced, by the client's wall clock; no native run was timed"
-	default:
-		s = fmt.Sprintf("%s native, %s traced (%.1f×), by the client's wall clock",
-			text.Duration(*native), text.Duration(*traced), float64(*traced)/float64(*native))
+func (p *Page) routines(r *findings.Report) {
+	if len(r.Routines) == 0 {
+		return
 	}
-	return s
+	p.heading("Costliest functions and triggers")
+	shown, more := top(r.Routines, reportRoutines)
+	table := p.table(text.Right("Own"), text.Right("Total"), text.Right("Calls"), text.Left("Kind"), text.Left("Name"))
+	for _, routine := range shown {
+		table.Row(text.Percent(routine.Own, r.Whole), text.Percent(routine.All, r.Whole), text.Count(routine.Calls),
+			text.Clip(text.Safe(string(routine.Kind)), 10), text.Clip(text.Safe(routine.Name), 60))
+	}
+	table.Flush()
+	p.leftOut(more, "routine", "")
 }
 
-func (p *Page) hottestPaths(tree *calltree.Tree) {
+func (p *Page) hottestPaths(t *explain.Trace) error {
+	whole, err := calltree.Load(t.Reader)
+	if err != nil {
+		return err
+	}
+	tree, cropped := whole.Crop(t.Context().Crop)
+	if cropped {
+		p.heading("Hottest paths of the query")
+	} else {
+		p.heading("Hottest paths of the whole recording")
+	}
 	shown, total := tree.Above(reportLeastShare).Heaviest(reportPaths), tree.Total()
 	table := p.table(text.Right("Instructions"), text.Right("%"), text.Right("~Time"), text.Right("Calls"), text.Left("Function"))
 	guides := newGuides(shown)
@@ -140,68 +166,37 @@ func (p *Page) hottestPaths(tree *calltree.Tree) {
 	}
 	table.Flush()
 	p.leftOut(uint64(len(tree.Nodes)-len(shown.Nodes)), "path", "")
+	return nil
 }
 
-func (p *Page) topFunctions(functions []calltree.FunctionTotals, total calltree.Cost) {
-	const room = 54
-	shown, more := top(functions, reportFunctions)
-	table := p.table(text.Right("Instructions"), text.Right("%"), text.Right("~Time"), text.Right("Calls"), text.Left("Function"))
-	for _, f := range shown {
-		table.Row(text.Count(f.Self.Instructions), text.Percent(f.Self.Instructions, total.Instructions),
-			text.Duration(f.Self.Time), text.Count(f.Calls), p.label(f.Function, room))
+func estimateNote(e *share.Estimate) string {
+	rate := "a usual rate"
+	if e.Calibrated {
+		rate = "the warm-up's rate"
 	}
-	table.Flush()
-	p.leftOut(more, "function", "")
+	return fmt.Sprintf("Shares are of %s of estimated native time: instructions at %s, plus time in [libraries] and waits. "+
+		"Paths show exact instructions, and the wall clock as recording stretched it; ↳ is the only callee shown.",
+		text.Duration(e.Whole), rate)
 }
 
-func (p *Page) explainNameless(functions []calltree.FunctionTotals) {
-	shown, _ := top(functions, reportFunctions)
-	for _, f := range shown {
-		if f.Nameless() && !f.Library {
-			p.footnote(text.Safe(f.Module) + "+0x… is a function whose name was stripped from this build; a build with symbols names them all.")
-			return
-		}
-	}
-}
-
-func (p *Page) nextCommands(path, hottest string) {
+func (p *Page) nextCommands(path string, r *findings.Report) {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	path, hottest = text.ShellWord(path), text.ShellWord(hottest)
+	path = text.ShellWord(path)
+	commands := []string{"tree " + path}
+	if len(r.Operators) > 0 {
+		commands = append(commands, "operators "+path)
+	}
+	if len(r.Findings) > 0 {
+		first := r.Findings[0]
+		if first.Operator != 0 {
+			commands[0] += fmt.Sprintf(" --operator %d", first.Operator)
+		}
+		commands = append(commands, "calls "+path+" "+text.ShellWord(first.Functions[0]))
+	}
 	p.heading("Next")
-	for _, command := range []string{
-		"tree " + path,
-		"functions " + path,
-		"tree " + path + " --callers " + hottest,
-		"calls " + path + " " + hottest,
-	} {
+	for _, command := range commands {
 		p.line("  qtrace " + command)
 	}
-}
-
-type reportJSON struct {
-	Statement    *string           `json:"statement"`
-	Rows         *int64            `json:"rows"`
-	Calls        uint64            `json:"calls"`
-	Instructions uint64            `json:"instructions"`
-	Threads      int               `json:"threads"`
-	Native       *time.Duration    `json:"native_ns"`
-	Traced       *time.Duration    `json:"traced_ns"`
-	Losses       map[string]uint64 `json:"losses"`
-	Findings     [0]struct{}       `json:"findings"`
-	Error        *string           `json:"error"`
-	Cut          *string           `json:"cut"`
-	Notes        []string          `json:"notes"`
-}
-
-// ReportJSON is Report's summary as JSON.
-func (p *Page) ReportJSON(r *trace.Reader) error {
-	context, totals := r.Context(), r.Totals()
-	return p.json(reportJSON{
-		Statement: orNull(context.Statement), Rows: context.Rows,
-		Calls: totals.Calls, Instructions: totals.Instructions, Threads: len(r.Threads()),
-		Native: context.Native, Traced: context.Traced, Losses: lossesJSON(r),
-		Error: orNull(context.Error), Cut: orNull(r.Cut()), Notes: append([]string{}, context.Notes...),
-	})
 }
