@@ -24,7 +24,8 @@ func (u *user) leavesNoScratchFolder() {
 func TestDemo(t *testing.T) {
 	eachInstallation(t, func(t *testing.T, binDir string) {
 		u := newUser(t)
-		demo := u.start("demo", "--pg-bin", binDir).exits(0).prints("revenue", "Hottest paths of the query", "standard_ExecutorRun")
+		demo := u.start("demo", "--pg-bin", binDir).exits(0).
+			prints("revenue", "Hash Join", "decompressed, 8,57", "detoast_attr", "Hottest paths of the query", "standard_ExecutorRun")
 		u.leavesNoScratchFolder()
 		saved := list(u.dir)
 		if len(saved) != 1 {

@@ -29,10 +29,11 @@ type Cause struct {
 	// Count names the functions whose calls beneath are its {count}. Without any,
 	// that is its own calls, or its operator's loops.
 	Count Patterns `json:"count,omitempty"`
-	// It is no cause with a lower count, fewer instructions for each of those, or a lower percentage of the work.
-	LeastCount        uint64 `json:"least_count,omitempty"`
+	// It is no cause with a lower count, or a lower percentage of the work.
+	LeastCount   uint64 `json:"least_count,omitempty"`
+	LeastPercent uint64 `json:"least_percent,omitempty"`
+	// LeastInstructions leaves out the paths on which calls take fewer, on average.
 	LeastInstructions uint64 `json:"least_instructions,omitempty"`
-	LeastPercent      uint64 `json:"least_percent,omitempty"`
 
 	// Title and Advice may have {blanks}. A [part] is left out unless all of its blanks are known.
 	Title  string `json:"title"`

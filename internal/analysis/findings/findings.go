@@ -15,8 +15,8 @@ import (
 
 const (
 	maxFindings = 5
-	// The least shares worth telling, of a known cause and of any other.
-	leastKnown, leastUnknown = 0.05, 0.08
+	// The least shares worth telling, of a specific or repeating cause and of any other.
+	leastKnown, leastOther = 0.05, 0.1
 )
 
 // Finding is one place where work went.
@@ -36,12 +36,11 @@ type Finding struct {
 	nodes selection
 }
 
-// Of returns the findings, largest first.
-func Of(e *share.Estimate) []Finding {
-	if e.Whole <= 0 {
+// find returns the findings, largest first.
+func (f *finder) find() []Finding {
+	if f.Whole <= 0 {
 		return nil
 	}
-	f := newFinder(e)
 	f.findKnown(engine.Specific)
 	f.findUnforeseen()
 	f.findKnown(engine.Repetition)

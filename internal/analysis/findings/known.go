@@ -54,6 +54,7 @@ func (f *finder) byFunctions(cause *engine.Cause, ids []catalog.ID) []candidate 
 	}
 	allowed := f.allowed(cause)
 	roots := f.outermost(func(i int) bool { return named[f.ID(i)] && allowed(i) })
+	roots = slices.DeleteFunc(roots, func(i int32) bool { return f.Tree[i].Instructions < cause.LeastInstructions*f.Tree[i].Calls })
 	key := func(*walk.Node) int32 { return 0 }
 	switch {
 	case cause.Kind != engine.Specific && strings.Contains(cause.Title, "{routine}"):
@@ -62,7 +63,7 @@ func (f *finder) byFunctions(cause *engine.Cause, ids []catalog.ID) []candidate 
 		key = func(n *walk.Node) int32 { return int32(n.Operator) ^ int32(n.Routine)<<20 }
 	}
 	var candidates []candidate
-	for _, group := range f.split(roots, f.Total, key) {
+	for _, group := range f.split(roots, f.Total, key, func(*walk.Node) string { return "" }) {
 		candidates = append(candidates, candidate{Cause: cause, named: named, roots: group, nodes: f.beneath(group)})
 	}
 	return candidates
@@ -102,8 +103,8 @@ func isOneOf(o *operators.Operator, kinds engine.Patterns) bool {
 	return o != nil && (kinds.Match(o.Name) || kinds.Match(o.Type) || o.Relationship != "" && kinds.Match(o.Relationship))
 }
 
-// split groups nodes by a key. Groups too small for a finding are put together.
-func (f *finder) split(nodes selection, weights []time.Duration, key func(*walk.Node) int32) []selection {
+// split groups nodes by a key. Groups too small for a finding are put together, by kind.
+func (f *finder) split(nodes selection, weights []time.Duration, key func(*walk.Node) int32, kind func(*walk.Node) string) []selection {
 	groups, times := map[int32]selection{}, map[int32]time.Duration{}
 	for _, i := range nodes {
 		k := key(&f.Tree[i])
@@ -111,16 +112,17 @@ func (f *finder) split(nodes selection, weights []time.Duration, key func(*walk.
 		times[k] += weights[i]
 	}
 	var all []selection
-	var small selection
+	small := map[string]int{}
 	for _, k := range heaviestFirst(times) {
 		if f.Share(times[k]) >= leastKnown {
 			all = append(all, groups[k])
-		} else {
-			small = append(small, groups[k]...)
+			continue
 		}
-	}
-	if len(small) > 0 {
-		all = append(all, small)
+		name := kind(&f.Tree[groups[k][0]])
+		if _, seen := small[name]; !seen {
+			small[name], all = len(all), append(all, nil)
+		}
+		all[small[name]] = append(all[small[name]], groups[k]...)
 	}
 	return all
 }
@@ -147,7 +149,8 @@ func (f *finder) byOperators(cause *engine.Cause) []candidate {
 		}
 	}
 	var candidates []candidate
-	for _, group := range f.split(matched, weights, func(n *walk.Node) int32 { return int32(n.Operator) }) {
+	id, name := func(n *walk.Node) int32 { return int32(n.Operator) }, func(n *walk.Node) string { return f.Operator(n.Operator).Name }
+	for _, group := range f.split(matched, weights, id, name) {
 		c := candidate{Cause: cause, nodes: group}
 		if cause.Kind == engine.Repetition {
 			c.nodes = f.beneath(group)
@@ -167,19 +170,20 @@ func (f *finder) byOperators(cause *engine.Cause) []candidate {
 func (f *finder) consider(c candidate) {
 	all := c.nodes
 	fresh := all.without(f.explained)
+	least := leastKnown
 	switch c.Kind {
 	case engine.General:
-		c.nodes = fresh
+		c.nodes, least = fresh, leastOther
 	case engine.Repetition:
 		fresh = all.without(f.repeated)
 	}
 	const leastFresh = 0.2
 	whole, news := f.Share(f.time(c.nodes)), f.Share(f.time(fresh))
-	if news < max(leastKnown, leastFresh*whole) || 100*whole < float64(c.LeastPercent) {
+	if news < max(least, leastFresh*whole) || 100*whole < float64(c.LeastPercent) {
 		return
 	}
 	count := f.count(c, all)
-	if count < c.LeastCount || f.instructions(c.roots) < c.LeastInstructions*count {
+	if count < c.LeastCount {
 		return
 	}
 	operator := f.operatorFor(c)
@@ -187,11 +191,10 @@ func (f *finder) consider(c candidate) {
 		return
 	}
 
-	functions := f.busiest(c.nodes)
-	blanks := f.blanks(c, operator, count, functions)
+	blanks := f.blanks(c, operator, count)
 	finding := Finding{
 		Cause: c.Name, Title: fill(c.Title, blanks), Advice: fill(c.Advice, blanks),
-		Functions: f.names(append(f.namedIn(c), functions...)),
+		Functions: f.evidence(f.namedIn(c), c.nodes),
 	}
 	if operator != nil {
 		finding.Operator = operator.ID

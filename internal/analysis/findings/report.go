@@ -20,6 +20,9 @@ type Report struct {
 	Routines []Routine
 	// Differences are the ways in which the traced run is unlike one in production, a sentence each.
 	Differences []string
+
+	finder *finder
+	crop   []string
 }
 
 // Routine is a user's function or trigger, with its estimated native time.
@@ -35,7 +38,8 @@ func NewReport(t *explain.Trace) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Estimate: e, Findings: Of(e), Differences: differences(t.Context(), e.Explanation)}
+	r := &Report{Estimate: e, Differences: differences(t.Context(), e.Explanation), finder: newFinder(e)}
+	r.Findings, r.crop = r.finder.find(), slices.Concat(t.Context().Crop, t.Knowledge.Profile.Crop)
 	own, all := e.ByRoutine()
 	for i := range e.Routines {
 		r.Routines = append(r.Routines, Routine{&e.Routines[i], own[i+1], all[i+1]})

@@ -128,6 +128,28 @@ func (f *finder) busiest(nodes selection) []catalog.ID {
 	return ids
 }
 
+// evidence returns the functions that prove a finding: those that it is about, the
+// deepest of those that hold much of its work, the busiest, and more that hold much.
+func (f *finder) evidence(about []catalog.ID, nodes selection) []string {
+	const much = 0.3
+	own := make([]time.Duration, len(f.Tree))
+	for _, i := range nodes {
+		own[i] = f.Self[i]
+	}
+	_, total := walk.Sum(f.Tree, own, len(f.Catalog.Functions), func(n *walk.Node) int { return int(f.Catalog.ID(n.Function)) + 1 })
+	least := time.Duration(much * float64(f.time(nodes)))
+	holding := map[catalog.ID]time.Duration{}
+	for _, i := range nodes {
+		if id, function := f.ID(int(i)), f.Function(int(i)); total[id+1] > least && !function.Nameless() && !function.Helper {
+			holding[id] = total[id+1]
+		}
+	}
+	deepestFirst := heaviestFirst(holding)
+	slices.Reverse(deepestFirst)
+	first := min(len(deepestFirst), 2)
+	return f.names(slices.Concat(about, deepestFirst[:first], f.busiest(nodes), deepestFirst[first:]))
+}
+
 // namedAbove returns the nearest node at or above one whose function has a name, or -1.
 func (f *finder) namedAbove(node int) int {
 	for node >= 0 && f.Function(node).Nameless() {
@@ -136,19 +158,21 @@ func (f *finder) namedAbove(node int) int {
 	return node
 }
 
-// names lists functions once each, those that have a name first.
+// names lists functions once each, a few nameless ones last.
+// A compiler's copy of a function comes after the name that it has in the source.
 func (f *finder) names(ids []catalog.ID) []string {
-	const most = 6
+	const most, few = 10, 2
 	var named, nameless []string
 	for _, id := range ids {
 		list, function := &named, &f.Catalog.Functions[id]
 		if function.Nameless() {
 			list = &nameless
 		}
-		if !slices.Contains(*list, function.Name) {
-			*list = append(*list, function.Name)
+		for _, name := range []string{function.SourceName(), function.Name} {
+			if len(*list) < most && !slices.Contains(*list, name) {
+				*list = append(*list, name)
+			}
 		}
 	}
-	named = append(named, nameless...)
-	return named[:min(len(named), most)]
+	return append(named, nameless[:min(len(nameless), few)]...)
 }

@@ -7,13 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/qtrace/qtrace/internal/analysis/catalog"
 	"github.com/qtrace/qtrace/internal/analysis/operators"
 	"github.com/qtrace/qtrace/internal/engine"
 )
 
 // blanks gives the values that a candidate's sentences may ask for. An unknown one is empty.
-func (f *finder) blanks(c candidate, operator *operators.Operator, count uint64, busiest []catalog.ID) map[string]string {
+func (f *finder) blanks(c candidate, operator *operators.Operator, count uint64) map[string]string {
 	values := map[string]string{"{time}": duration(f.time(c.nodes)), "{lock}": f.longestLock(c.nodes)}
 	if count > 0 {
 		values["{count}"], values["{times}"] = grouped(count), times(count)
@@ -28,13 +27,13 @@ func (f *finder) blanks(c candidate, operator *operators.Operator, count uint64,
 			values["{routine}"] = f.Routine(id).Name
 		}
 	}
-	if len(busiest) > 0 {
+	if busiest := f.busiest(c.nodes); len(busiest) > 0 {
 		values["{function}"] = f.Catalog.Functions[busiest[0]].Name
 	}
 	about := c.operators
 	if operator != nil {
 		about = []*operators.Operator{operator}
-		values["{operator}"], values["{table}"] = operator.Label(), operator.Relation.Name
+		values["{operator}"], values["{table}"] = operator.Label(), f.tableOf(operator)
 	} else if len(about) > 0 {
 		values["{operator}"] = fmt.Sprintf("%s (%s of them)", about[0].Name, grouped(uint64(len(about))))
 	}
@@ -55,6 +54,23 @@ func (f *finder) blanks(c candidate, operator *operators.Operator, count uint64,
 		values["{written}"] = fmt.Sprintf("%.1f MB", max(float64(written)/1e6, 0.1))
 	}
 	return values
+}
+
+// tableOf names the table that an operator reads or changes, or else the one that all its rows come from.
+func (f *finder) tableOf(o *operators.Operator) string {
+	for o.Relation.Name == "" {
+		var inputs []*operators.Operator
+		for i := int(o.ID); i < len(f.Operators); i++ {
+			if input := &f.Operators[i]; input.Parent == o.ID && input.Relationship == "" {
+				inputs = append(inputs, input)
+			}
+		}
+		if len(inputs) != 1 {
+			break
+		}
+		o = inputs[0]
+	}
+	return o.Relation.Name
 }
 
 // longestLock describes what the longest wait for a lock among some nodes was for.

@@ -24,7 +24,7 @@ func (f *finder) findUnforeseen() {
 		}
 		free := walk.Inclusive(f.Tree, own)
 		groups := f.groupByFunction(entries, free)
-		if len(groups) == 0 || f.Share(groups[0].time) < leastUnknown {
+		if len(groups) == 0 || f.Share(groups[0].time) < leastOther {
 			return
 		}
 		f.addUnforeseen(groups[0], free)
@@ -51,7 +51,7 @@ func (f *finder) plumbing() []bool {
 	carries := make([]bool, len(f.Catalog.Functions))
 	for id := range carries {
 		function := &f.Catalog.Functions[id]
-		carries[id] = function.Nameless() && !function.Library || function.Helper && !function.Library ||
+		carries[id] = function.Nameless() && !function.Library || function.Helper ||
 			generalCategory[function.Category] || matcher.First(function.SourceName()) >= 0
 	}
 	plumbing, leads := make([]bool, len(f.Tree)), make([]bool, len(f.Tree))
@@ -86,17 +86,21 @@ func (f *finder) groupByFunction(nodes selection, free []time.Duration) []group 
 	return groups
 }
 
+func (f *finder) callees(g group, times []time.Duration) []group {
+	var below selection
+	for _, i := range g.roots {
+		below = append(below, f.children[i]...)
+	}
+	return f.groupByFunction(below, times)
+}
+
 // addUnforeseen follows an entry down to the deepest function that holds most of
 // its work. Where that divides into large parts, it follows and takes the larger.
 func (f *finder) addUnforeseen(entry group, free []time.Duration) {
 	const most, large = 0.6, 0.2
 	taken, deepest, named := entry, entry, entry
 	for at := entry; ; {
-		var below selection
-		for _, i := range at.roots {
-			below = append(below, f.children[i]...)
-		}
-		callees := f.groupByFunction(below, free)
+		callees := f.callees(at, free)
 		if len(callees) > 1 && f.Share(callees[1].time) >= large {
 			taken = callees[0]
 		} else if len(callees) == 0 || float64(callees[0].time) < most*float64(taken.time) {
@@ -125,7 +129,7 @@ func (f *finder) addUnforeseen(entry group, free []time.Duration) {
 	f.add(Finding{
 		Title:     fmt.Sprintf("%s, which is called %s.", title, times(f.calls(entry.roots))),
 		Operator:  owner(f, nodes, 0.6, operatorOf),
-		Functions: f.names(append([]catalog.ID{deepest.function, named.function, taken.function, entry.function}, f.busiest(nodes)...)),
+		Functions: f.evidence([]catalog.ID{deepest.function, named.function, taken.function, entry.function}, nodes),
 	}, nodes)
 }
 
@@ -139,7 +143,7 @@ func (f *finder) findRest() {
 		}
 	}
 	for _, category := range heaviestFirst(times) {
-		if f.Share(times[category]) < leastUnknown && len(f.found) > 0 {
+		if f.Share(times[category]) < leastOther && len(f.found) > 0 {
 			return
 		}
 		busiest := f.busiest(groups[category])
@@ -150,7 +154,7 @@ func (f *finder) findRest() {
 		}
 		f.add(Finding{
 			Title:    fmt.Sprintf("Time goes to %s, above all in %s.", cmp.Or(category, "many functions"), where),
-			Operator: owner(f, groups[category], 0.6, operatorOf), Functions: f.names(busiest),
+			Operator: owner(f, groups[category], 0.6, operatorOf), Functions: f.evidence(busiest, groups[category]),
 		}, groups[category])
 	}
 }

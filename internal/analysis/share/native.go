@@ -1,6 +1,7 @@
 package share
 
 import (
+	"math"
 	"time"
 
 	"github.com/qtrace/qtrace/internal/engine"
@@ -42,9 +43,12 @@ func (e *Estimate) estimate(r *trace.Reader) error {
 	if e.NsPerInstruction = defaultRate; r.Context().Error == "" && r.Cut() == "" {
 		e.calibrate(r.Context().Native, sum)
 	}
+	fraction := 0.5 // carried on, so that many tiny nodes still add up
 	for i := range e.Tree {
 		if kinds[i] == counted {
-			e.Self[i] = time.Duration(float64(instructions[i])*e.NsPerInstruction + 0.5)
+			var whole float64
+			whole, fraction = math.Modf(float64(instructions[i])*e.NsPerInstruction + fraction)
+			e.Self[i] = time.Duration(whole)
 		}
 	}
 	return nil

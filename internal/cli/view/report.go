@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qtrace/qtrace/internal/analysis/calltree"
 	"github.com/qtrace/qtrace/internal/analysis/catalog"
 	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/analysis/findings"
@@ -17,9 +16,10 @@ import (
 // What a report shows of each thing, so that it fits about two screens.
 const (
 	reportOperators  = 15
+	reportEvidence   = 4
 	reportRoutines   = 5
 	reportCategories = 8
-	reportPaths      = 20
+	reportPaths      = 12
 	reportLeastShare = 0.01
 )
 
@@ -46,9 +46,7 @@ func (p *Page) Report(t *explain.Trace, path string) error {
 	p.findings(r)
 	p.divisions(r)
 	p.routines(r)
-	if err := p.hottestPaths(t); err != nil {
-		return err
-	}
+	p.hottestPaths(r)
 	if remarks := slices.Concat(r.Differences, t.Context().Notes); len(remarks) > 0 {
 		p.heading("About this run")
 		for _, remark := range remarks {
@@ -88,14 +86,23 @@ func (p *Page) findings(r *findings.Report) {
 		if o := r.Operator(f.Operator); o != nil {
 			evidence = append(evidence, fmt.Sprintf("Operator %d, %s.", o.ID, o.Label()))
 		}
-		names := slices.Clone(f.Functions)
-		for j, name := range names {
-			if slices.ContainsFunc(r.Catalog.Functions, func(f catalog.Function) bool { return f.Inferred && f.Name == name }) {
-				names[j] += " (inferred)"
-			}
+		var names []string
+		functions, _ := top(functionsOf(r, f), reportEvidence)
+		for _, function := range functions {
+			names = append(names, marked(function))
 		}
 		p.hanging(indent, text.Faint, strings.Join(append(evidence, "Functions: "+strings.Join(names, ", ")), " "))
 	}
+}
+
+// functionsOf returns a finding's functions, without the names that are only in the source.
+func functionsOf(r *findings.Report, f findings.Finding) (functions []*catalog.Function) {
+	for _, name := range f.Functions {
+		if i := slices.IndexFunc(r.Catalog.Functions, func(f catalog.Function) bool { return f.Name == name }); i >= 0 {
+			functions = append(functions, &r.Catalog.Functions[i])
+		}
+	}
+	return functions
 }
 
 // divisions shows the work by phase and by category, where the profile tells any apart.
@@ -143,39 +150,13 @@ func (p *Page) routines(r *findings.Report) {
 	p.leftOut(more, "routine", "")
 }
 
-func (p *Page) hottestPaths(t *explain.Trace) error {
-	whole, err := calltree.Load(t.Reader)
-	if err != nil {
-		return err
-	}
-	tree, cropped := whole.Crop(t.Context().Crop)
-	if cropped {
-		p.heading("Hottest paths of the query")
-	} else {
-		p.heading("Hottest paths of the whole recording")
-	}
-	shown, total := tree.Above(reportLeastShare).Heaviest(reportPaths), tree.Total()
-	table := p.table(text.Right("Instructions"), text.Right("%"), text.Right("~Time"), text.Right("Calls"), text.Left("Function"))
-	guides := newGuides(shown)
-	for i, n := range shown.Nodes {
-		const numbersWidth, leastNameWidth = 46, 24
-		guide := guides.next(i)
-		room := max(pageWidth-numbersWidth-text.Width(guide), leastNameWidth)
-		table.Row(text.Count(n.Instructions), text.Percent(n.Instructions, total.Instructions), text.Duration(n.Time),
-			text.Count(n.Calls), p.faint(guide)+p.label(shown.Function(i), room))
-	}
-	table.Flush()
-	p.leftOut(uint64(len(tree.Nodes)-len(shown.Nodes)), "path", "")
-	return nil
-}
-
 func estimateNote(e *share.Estimate) string {
 	rate := "a usual rate"
 	if e.Calibrated {
 		rate = "the warm-up's rate"
 	}
 	return fmt.Sprintf("Shares are of %s of estimated native time: instructions at %s, plus time in [libraries] and waits. "+
-		"Paths show exact instructions, and the wall clock as recording stretched it; ↳ is the only callee shown.",
+		"In a path, › leads to a callee that has nearly all the work. * marks a name inferred in a stripped build.",
 		text.Duration(e.Whole), rate)
 }
 
@@ -193,7 +174,7 @@ func (p *Page) nextCommands(path string, r *findings.Report) {
 		if first.Operator != 0 {
 			commands[0] += fmt.Sprintf(" --operator %d", first.Operator)
 		}
-		commands = append(commands, "calls "+path+" "+text.ShellWord(first.Functions[0]))
+		commands = append(commands, "calls "+path+" "+text.ShellWord(functionsOf(r, first)[0].Name))
 	}
 	p.heading("Next")
 	for _, command := range commands {

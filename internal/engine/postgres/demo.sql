@@ -4,7 +4,8 @@
 CREATE TABLE customers (
     id      integer PRIMARY KEY,
     name    text NOT NULL,
-    country text NOT NULL
+    country text NOT NULL,
+    profile jsonb NOT NULL  -- large enough to be stored compressed
 );
 
 CREATE TABLE orders (
@@ -15,7 +16,9 @@ CREATE TABLE orders (
 );
 
 INSERT INTO customers
-SELECT n, 'Customer ' || n, (ARRAY['Brazil', 'Canada', 'Germany', 'India', 'Japan', 'Kenya'])[1 + n * n % 11 % 6]
+SELECT n, 'Customer ' || n, (ARRAY['Brazil', 'Canada', 'Germany', 'India', 'Japan', 'Kenya'])[1 + n * n % 11 % 6],
+       jsonb_build_object('free_shipping', 50 + n % 4 * 25, 'visits',
+           (SELECT jsonb_agg(jsonb_build_object('page', '/products/' || n * v % 97, 'day', v)) FROM generate_series(1, 50) AS v))
 FROM generate_series(1, 500) AS n;
 
 INSERT INTO orders
