@@ -39,8 +39,8 @@ type Stall struct {
 	Depth int
 }
 
-// Call sets out to the whole of the call that Spans[i] outlines.
-func (b *Batch) Call(i int, out *Call) { b.cursor.fill(i, out) }
+// Call sets out to the whole of the call that Spans[i] outlines. It reuses the storage of out.Values.
+func (b *Batch) Call(i int, out *Call) { b.cursor.fillReusing(i, out, out.Values) }
 
 // Batches yields all of a thread's calls, several times faster than Calls does
 // when few of them are wanted whole. The *Batch is reused. An error ends the sequence.

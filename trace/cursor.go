@@ -15,7 +15,7 @@ type cursor struct {
 
 	calls  []callEvents
 	floats []floatState // every state that the registers take, the first being unknown
-	values [][]Value    // of the calls that have any, after an empty first
+	values []valueEvent // after an unused first
 	later  []ending     // of the calls that the chunk leaves open, outermost first
 
 	open        []int32
@@ -29,7 +29,14 @@ type callEvents struct {
 	enter, end               int32 // events; end is -1 for a call left open
 	args, result             int32 // words
 	floatsAtEnter, floatsEnd int32
-	values                   int32
+	lastValue                int32 // zero for none
+}
+
+// valueEvent says where in a chunk's values one is.
+type valueEvent struct {
+	spec, offset int32
+	previous     int32 // the same call's value before it, or zero
+	count        int32 // of the call's values so far
 }
 
 func (r *Reader) takeCursor() *cursor {
@@ -117,7 +124,7 @@ func (k *cursor) pairEvents() bool {
 	c := &k.chunk
 	k.calls = resize(k.calls, c.calls)
 	k.floats = append(slices.Grow(k.floats[:0], 1+len(c.floats)), floatState{})
-	k.values = append(k.values[:0], nil)
+	k.values = append(k.values[:0], valueEvent{})
 	open, earlier := k.open[:0], c.stack
 	values, floats := decoder{rest: c.values}, c.floats
 	var started, word int32
@@ -128,7 +135,7 @@ func (k *cursor) pairEvents() bool {
 			call := &k.calls[started]
 			call.parent, call.depth = 0, int32(len(earlier)+len(open))
 			call.enter, call.end, call.args = int32(i), -1, word
-			call.floatsAtEnter, call.values = int32(len(k.floats)-1), 0
+			call.floatsAtEnter, call.lastValue = int32(len(k.floats)-1), 0
 			if len(open) > 0 {
 				call.parent = c.firstCall + uint64(open[len(open)-1])
 			} else if len(earlier) > 0 {
@@ -157,9 +164,15 @@ func (k *cursor) pairEvents() bool {
 				state.values[bits.TrailingZeros8(changed)], floats = floats[0], floats[1:]
 			}
 		case opValue:
-			if len(open) == 0 || !k.addValue(&k.calls[open[len(open)-1]], values.valueContent(int(e.operand))) {
+			if len(open) == 0 {
 				return false
 			}
+			call, offset := &k.calls[open[len(open)-1]], len(c.values)-len(values.rest)
+			if values.valueContent(0); int(e.operand) >= len(k.function(call).Values) {
+				return false
+			}
+			k.values = append(k.values, valueEvent{int32(e.operand), int32(offset), call.lastValue, k.values[call.lastValue].count + 1})
+			call.lastValue = int32(len(k.values) - 1)
 		}
 		word += int32(e.words)
 	}
@@ -167,13 +180,15 @@ func (k *cursor) pairEvents() bool {
 	return values.finished()
 }
 
-func (k *cursor) addValue(call *callEvents, v Value) bool {
-	if call.values == 0 {
-		call.values = int32(len(k.values))
-		k.values = append(k.values, nil)
+// valuesOf returns a call's values, in the storage of values if they fit.
+func (k *cursor) valuesOf(call *callEvents, values []Value) []Value {
+	at := &k.values[call.lastValue]
+	values = resize(values, int(at.count))
+	for i := len(values) - 1; i >= 0; i-- {
+		d := decoder{rest: k.chunk.values[at.offset:]}
+		values[i], at = d.valueContent(int(at.spec)), &k.values[at.previous]
 	}
-	k.values[call.values] = append(k.values[call.values], v)
-	return v.Spec < len(k.function(call).Values)
+	return values
 }
 
 func (k *cursor) functionID(call *callEvents) FunctionID {
@@ -191,7 +206,10 @@ func (k *cursor) endStamp(call *callEvents) stamp {
 }
 
 // fill sets every field of out to the chunk's call number i.
-func (k *cursor) fill(i int, out *Call) {
+func (k *cursor) fill(i int, out *Call) { k.fillReusing(i, out, nil) }
+
+// fillReusing is fill that puts the call's values in storage that it is given.
+func (k *cursor) fillReusing(i int, out *Call, values []Value) {
 	c, call := &k.chunk, &k.calls[i]
 	enter, f := &c.events[call.enter], k.function(call)
 	start, end := k.stamps[call.enter], k.endStamp(call)
@@ -203,8 +221,8 @@ func (k *cursor) fill(i int, out *Call) {
 	out.Depth, out.Flags = int(call.depth), enter.flags
 	out.Start, out.End, out.TimeEstimated = start.time(), end.time(), (start | end).estimated()
 	out.StartInstructions = enter.instructions
-	if call.values != 0 {
-		out.Values = slices.Clip(k.values[call.values])
+	if out.Values = values[:0]; call.lastValue != 0 {
+		out.Values = k.valuesOf(call, values)
 	}
 
 	if enter.flags&StartedBefore == 0 {

@@ -50,7 +50,7 @@ func (e *encoder) events(c *chunk) {
 func (d *decoder) events(c *chunk, argCounts []uint8) {
 	in, n, at := d.rest, 0, c.startInstructions
 	events := resize(c.events, min(len(in), maxChunkEvents))
-	count := 0
+	count, tally := 0, eventTally{depth: c.openDepth, least: c.openDepth}
 	for ; uint(n) < uint(len(in)) && count < len(events); count++ {
 		kind, step := op(in[n]&(1<<opBits-1)), uint64(in[n]>>opBits)
 		if n++; step == longStep {
@@ -70,6 +70,7 @@ func (d *decoder) events(c *chunk, argCounts []uint8) {
 		switch kind {
 		case opReturn:
 			words = 1
+			tally.end()
 		case opEnterFlagged:
 			kind, flags, n = opEnter, Flags(in[n]), n+1
 			fallthrough
@@ -79,22 +80,28 @@ func (d *decoder) events(c *chunk, argCounts []uint8) {
 			} else if flags&StartedBefore == 0 {
 				words = argCounts[operand]
 			}
+			tally.calls, tally.depth = tally.calls+1, tally.depth+1
+		case opClock, opStall:
+			c.readings = append(c.readings, reading{event: count})
 		case opLeave:
 			if flags, n = Flags(in[n])<<8, n+1; !validEnd(flags) {
 				n = -1
 			}
+			tally.end()
 		case opFloats:
 			operand, n = uint64(binary.LittleEndian.Uint16(in[n:])), n+2
+			tally.floats += int(Registers(operand >> 8).count())
 		case opValue:
 			if operand, n = getNumber(in, n); operand >= math.MaxInt32 {
 				n = -1
 			}
 		}
+		tally.words += int(words)
 		e := &events[count]
 		e.instructions, e.operand, e.flags, e.op, e.words = at, uint32(operand), flags, kind, words
 	}
 	c.events = events[:count]
-	if d.take(uint64(n)); at != c.endInstructions || !c.fitEvents() {
+	if d.take(uint64(n)); at != c.endInstructions || !c.fit(tally) {
 		d.fail()
 	}
 }
@@ -102,26 +109,19 @@ func (d *decoder) events(c *chunk, argCounts []uint8) {
 // fixedBytes is how many bytes follow each op before any number.
 var fixedBytes = [1 << opBits]int{opLeave: 1, opEnterFlagged: 1, opFloats: 2}
 
-// fitEvents makes room for the words, readings and floats that the events call
-// for, and reports whether the events agree with the chunk's index entry.
-func (c *chunk) fitEvents() bool {
-	depth, least, calls, words, floats := c.openDepth, c.openDepth, 0, 0, 0
-	for i, e := range c.events {
-		words += int(e.words)
-		switch e.op {
-		case opEnter:
-			calls, depth = calls+1, depth+1
-		case opReturn, opLeave:
-			depth--
-			least = min(least, depth)
-		case opClock, opStall:
-			c.readings = append(c.readings, reading{event: i})
-		case opFloats:
-			floats += int(Registers(e.operand >> 8).count())
-		}
-	}
-	c.words, c.floats = resize(c.words, words), resize(c.floats, floats)
-	return calls == c.calls && least == c.leastDepth && depth == c.closeDepth
+// eventTally is what a chunk's events add up to.
+type eventTally struct{ depth, least, calls, words, floats int }
+
+func (t *eventTally) end() {
+	t.depth--
+	t.least = min(t.least, t.depth)
+}
+
+// fit makes room for the words and floats that the events call for, and reports
+// whether the events agree with the chunk's index entry.
+func (c *chunk) fit(t eventTally) bool {
+	c.words, c.floats = resize(c.words, t.words), resize(c.floats, t.floats)
+	return t.calls == c.calls && t.least == c.leastDepth && t.depth == c.closeDepth
 }
 
 func (e *encoder) readings(c *chunk) {

@@ -4,6 +4,7 @@ package walk
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/qtrace/qtrace/internal/engine"
@@ -158,7 +159,7 @@ func (w *Walk) handle(hook *hook, batch *trace.Batch, i int) {
 	w.current = &w.call
 	if len(hook.onEnd) > 0 {
 		w.top().handlesEnd = true
-		w.ending = append(w.ending, engine.Call{})
+		w.ending = slices.Grow(w.ending, 1)[:len(w.ending)+1] // keeps the storage of its values
 		w.current = &w.ending[len(w.ending)-1]
 	}
 	batch.Call(i, &w.current.Call)
