@@ -55,7 +55,7 @@ func TestFindEventsAndCallsAgreeWithTheServer(t *testing.T) {
 		expect("row:t/"+old, "row fetched", "heap_update: row updated")
 		expect("row:public.t/"+*r.Outcome.Result.Rows[0][0], "heap_update: row updated")
 		expect("row:t/(0,1)")
-		expect("page:t/"+block, "page hit", "XLogInsert: WAL record Heap/HOT_UPDATE")
+		expect("page:t/"+block, "page hit", "XLogInsertRecord: WAL record Heap/HOT_UPDATE")
 		expect("page:t/9999")
 		expect("needle", "pg_parse_query: text in query_string", "OidInputFunctionCall: text in str")
 		expect("heap_upd*", "heap_update: name")
@@ -71,10 +71,10 @@ func TestFindEventsAndCallsAgreeWithTheServer(t *testing.T) {
 			t.Errorf("%d events, counted as %v, begin with %v", len(all), counts, first)
 		}
 		update := all[slices.IndexFunc(all, func(e events.Event) bool { return e.Name == "wal_record" && e.Fields[1].Value == "Heap/HOT_UPDATE" })]
-		if stack := events.Stack(r.Trace, r.E, &update); stack[0] != "XLogInsert" || !slices.Contains(stack, "heap_update") || update.Operator != 1 {
+		if stack := events.Stack(r.Trace, r.E, &update); stack[0] != "XLogInsertRecord" || !slices.Contains(stack, "heap_update") || update.Operator != 1 {
 			t.Errorf("the update's record is of operator %d, with the stack %q", update.Operator, stack)
 		}
-		expect(update.Fields[0].Value.(string), "XLogInsert: WAL record Heap/HOT_UPDATE")
+		expect(update.Fields[0].Value.(string), "XLogInsertRecord: WAL record Heap/HOT_UPDATE")
 
 		for function, want := range map[string]string{
 			"heap_update":     "relation=relation t",

@@ -57,7 +57,7 @@ func Named(t *explain.Trace, functions []trace.FunctionID) List {
 		}
 		err := t.Walk(func(w *walk.Walk) walk.Facts {
 			n.walk, n.memory = w, memory.NewCollector(w)
-			w.Watch(functions, n.begin, n.end)
+			w.Watch(functions, n.begin, n.place, n.end)
 			return walk.Facts{Storage: n.storage, Memory: n.memory, Names: n}
 		})
 		if err != nil && !n.stopped {
@@ -103,7 +103,7 @@ func (n *namer) begin(c *engine.Call) {
 	if len(n.awaited) == maxAwaited {
 		n.flush()
 	}
-	d := Described{Call: c.Call, Operator: n.walk.Place().Operator}
+	d := Described{Call: c.Call}
 	d.Values = slices.Clone(d.Values)
 	types := IntegerTypes(n.prototypes[c.Function])
 	for i, arg := range AppendIntegers(nil, &c.Call, c.Func) {
@@ -118,6 +118,8 @@ func (n *namer) begin(c *engine.Call) {
 	}
 	n.open, n.awaited = append(n.open, len(n.awaited)), append(n.awaited, d)
 }
+
+func (n *namer) place(*engine.Call) { n.awaited[len(n.awaited)-1].Operator = n.walk.Place().Operator }
 
 // end names a result only by a prototype, since without one it may be a leftover.
 func (n *namer) end(c *engine.Call) {

@@ -59,13 +59,13 @@ func (w *Walk) OnEnd(function string, h engine.Handler) {
 // Finally implements engine.Calls.
 func (w *Walk) Finally(f func()) { w.hooks.finally = append(w.hooks.finally, f) }
 
-// Watch shows the calls of some functions, on every thread, to handlers that run
-// after the interpreter's: on before their callees, and onEnd after them.
-func (w *Walk) Watch(functions []trace.FunctionID, on, onEnd engine.Handler) {
+// Watch shows the calls of some functions, on every thread, to three handlers: before
+// the interpreter has seen a call, once it has, and after the call's callees.
+func (w *Walk) Watch(functions []trace.FunctionID, before, on, onEnd engine.Handler) {
 	w.watchers = append(w.watchers, func() {
 		for _, f := range functions {
 			h := w.hooks.of(f)
-			h.on, h.onEnd = append(h.on, on), append(h.onEnd, onEnd)
+			h.on, h.onEnd = append(append([]engine.Handler{before}, h.on...), on), append(h.onEnd, onEnd)
 		}
 	})
 }

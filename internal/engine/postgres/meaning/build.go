@@ -2,6 +2,7 @@ package meaning
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/qtrace/qtrace/internal/engine"
@@ -25,7 +26,7 @@ type node struct {
 	engine.PlanNode
 	children                       []*node
 	prefix                         string
-	method                         uint64
+	plan, firstInput, method       uint64
 	plannedChildren, subplanNumber int
 	placed                         bool
 }
@@ -34,6 +35,17 @@ type subplanUse struct {
 	user, top uint64
 	name      string
 	first     bool // an InitPlan or CTE, which is listed before the user's inputs
+}
+
+// listsChildren are the types whose children are not in the fields that all nodes have.
+var listsChildren = []string{"Append", "Merge Append", "BitmapAnd", "BitmapOr", "Subquery Scan", "Custom Scan", "Unknown"}
+
+// plausible checks the fields that were read against the calls. The link to the first
+// input comes after the others, so it moves if any of them does.
+func (n *node) plausible() bool {
+	const maxNumber = 1 << 24
+	return n.Number >= 0 && n.Number < maxNumber &&
+		(len(n.children) == 0 || n.children[0].plan == n.firstInput || slices.Contains(listsChildren, n.Type))
 }
 
 func (b *build) begin(n *node) {

@@ -83,6 +83,7 @@ func (p *pass) interpretThread(calls engine.Calls, facts engine.Facts) {
 	t.watchPlans()
 	t.watchRoutines()
 	t.watchRelations()
+	t.checkTags()
 	t.watchStorage()
 	t.watchLog()
 	t.watchLocks()

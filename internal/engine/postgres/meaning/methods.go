@@ -42,7 +42,7 @@ func (m *methods) add(address uint64) bool {
 
 // watchMethods counts rows and loops where the engine's own instrumentation would.
 func (t *thread) watchMethods() {
-	plan, empty := t.facts.Plan, uint64(t.constant("TTS_FLAG_EMPTY"))
+	plan, empty, lastFlag := t.facts.Plan, uint64(t.constant("TTS_FLAG_EMPTY")), uint64(t.constant("TTS_FLAG_FIXED"))
 	t.OnValue(slotFlags, func(c *engine.Call) {
 		if !t.methods.known[c.Function] || !plan.InOperator(c.Args[0]) {
 			return
@@ -53,6 +53,8 @@ func (t *thread) watchMethods() {
 		}
 		if flags, ok := c.Uint(slotFlags); !ok {
 			plan.Uncounted()
+		} else if flags >= 2*lastFlag {
+			t.Distrust("a row's flags are not where they belong")
 		} else if flags&empty == 0 {
 			plan.Produced(1)
 		}

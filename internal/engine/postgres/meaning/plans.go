@@ -125,6 +125,7 @@ func (w *planWatcher) beginNode(c *engine.Call) {
 	}
 	b.estate = c.Args[1]
 	n := &node{PlanNode: engine.PlanNode{Object: c.Result, OperatorKind: engine.OperatorKind{Name: "Unknown", Type: "Unknown"}}}
+	n.plan = c.Args[0]
 	b.begin(n)
 	if c.Args[0] == 0 || !c.Returned() {
 		n.Object = 0
@@ -143,10 +144,14 @@ func (w *planWatcher) beginNode(c *engine.Call) {
 	n.prefix = strings.Repeat("Parallel ", int(parallel&1)) + strings.Repeat("Async ", int(async&1))
 	n.Unmatched = "qtrace does not know this kind of node"
 	n.method, _ = c.Uint("method")
+	n.firstInput, _ = c.Uint("first input")
 }
 
 func (w *planWatcher) endNode(c *engine.Call) {
 	b := w.building()
+	if n := w.node(); n.Object != 0 && c.Value("first input") != nil && !n.plausible() {
+		w.Distrust("a plan node's fields are not where they belong")
+	}
 	if b.open = b.open[:len(b.open)-1]; b.alone && len(b.open) == 0 {
 		w.endBuild(c)
 	}
