@@ -42,6 +42,7 @@ func TestAnUnknownVersionGivesCallsWithoutValues(t *testing.T) {
 	testenv.Ptrace(t)
 	server := testenv.Postgres(t)[0]
 	const disguise = `v=$("$1" -V | cut -d" " -f3) && sed "s/\x00$v\([ \x00]\)/\x009${v#?}\1/g" "$1" > postgres && chmod +x postgres &&
+		sed -i "s/^./9/" data/PG_VERSION data/base/*/PG_VERSION &&
 		export LD_LIBRARY_PATH="$(dirname "$1")/../lib" && shift && exec "$PWD/postgres" "$@"`
 	cluster, err := postgres.StartCluster(t.Context(), postgres.ClusterOptions{BinDir: server.BinDir, Wrapper: []string{"sh", "-c", disguise, "sh"}})
 	must(t, err)
