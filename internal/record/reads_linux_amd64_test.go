@@ -147,6 +147,8 @@ var checkUnmapped = readsAre(
 	"value=2", gone, gone, // the end of a page, past it, and far away
 	"value=3", gone, // free
 	"value=1", gone, // a system call of the program's own
+	"value=1", gone, // a call through a pointer
+	"value=1", gone, // a library, which then jumps to where setjmp returned
 	"value=1", gone, // a library, after its callback
 	"value=1", gone, // a signal handler
 )

@@ -33,6 +33,8 @@ type emitter struct {
 	options    Options
 	out        *Translation
 	signatures *signatures
+	// harmlessPointers are the slots of the harmless imports that may be called through a pointer.
+	harmlessPointers []uint64
 
 	blockLabels []asm.Label
 	entries     map[uint64]*entry // of functions and native code, by address; of imports, by slot
@@ -52,9 +54,10 @@ type entry struct {
 func emit(g *graph, o Options, t *Translation) error {
 	e := &emitter{
 		graph: g, options: o, out: t,
-		signatures:  indexSignatures(g, o.Signatures),
-		entries:     map[uint64]*entry{},
-		blockLabels: make([]asm.Label, len(g.blocks)),
+		signatures:       indexSignatures(g, o.Signatures),
+		harmlessPointers: g.findHarmlessPointers(),
+		entries:          map[uint64]*entry{},
+		blockLabels:      make([]asm.Label, len(g.blocks)),
 	}
 	for i := range g.blocks {
 		e.blockLabels[i] = e.NewLabel()

@@ -41,6 +41,26 @@ func (e *emitter) requireReadable(size int, unknown asm.Label) {
 
 func (e *emitter) forgetPages() { e.Imm(asm.Add, asm.Qword, epoch, 1) }
 
+// tagPointerCall sets savedTag for a call through a pointer, which may be to a harmless
+// function whose address the program has taken. It changes R11 and the flags.
+func (e *emitter) tagPointerCall() {
+	e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(0, 0))
+	if !e.signatures.read {
+		return
+	}
+	done := e.NewLabel()
+	found := e.later(&e.cold, func() {
+		e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(0, layout.Harmless))
+		e.Jump(done)
+	})
+	e.Load(asm.Qword, scratch, asm.Stack(savedJump))
+	for _, slot := range e.harmlessPointers {
+		e.From(asm.Cmp, asm.Qword, scratch, asm.Program(slot))
+		e.JumpIf(asm.Equal, found)
+	}
+	e.Bind(done)
+}
+
 // noteCallee says what is about to run, for a call of native code that will land.
 func (e *emitter) noteCallee() {
 	if !e.signatures.read {

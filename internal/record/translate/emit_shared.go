@@ -180,7 +180,7 @@ func (e *emitter) emitIndirectCall() {
 	e.Into(asm.Add, asm.Qword, asm.Stack(savedJump), scratch)
 	e.goToSavedJump()
 	e.Bind(missed)
-	e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(0, 0))
+	e.tagPointerCall()
 	e.Jump(e.externalCall)
 }
 
@@ -196,7 +196,7 @@ func (e *emitter) emitJumpMisses() {
 		e.Imm(asm.Cmp, asm.Qword, asm.R(scratch), int(e.textSize))
 		e.JumpIf(asm.Below, stray)
 		tailCall()
-		e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(0, 0))
+		e.tagPointerCall()
 		e.Jump(e.externalJump)
 		e.Bind(stray)
 		e.countStray()
