@@ -120,6 +120,7 @@ run_read_escapes
 
 	{name: "read_unmapped", options: withReads, losses: map[string]uint64{"untranslated_calls": 1}, check: checkUnmapped},
 	{name: "read_unmapped", options: withReadsInSo, losses: map[string]uint64{"untranslated_calls": 1}, check: checkUnmapped},
+	{name: "read_remembered", options: withReads, check: readsAre("value=1", "value=4", "value=5", gone)},
 	{name: "read_threads", options: withReads, check: readsAre("value=1", "value=1", gone)},
 }
 
@@ -149,6 +150,7 @@ var checkUnmapped = readsAre(
 	"value=1", gone, // a system call of the program's own
 	"value=1", gone, // a call through a pointer
 	"value=1", gone, // a library, which then jumps to where setjmp returned
+	"value=1", gone, // the callback of a harmless function
 	"value=1", gone, // a library, after its callback
 	"value=1", gone, // a signal handler
 )

@@ -162,6 +162,9 @@ func (b *Buffer) Copy(dst, src Operand) {
 	b.encode(Dword, 0, dst, 0, 0x8f)
 }
 
+// CopyBytes is rep movsb.
+func (b *Buffer) CopyBytes() { b.Raw(0xf3, 0xa4) }
+
 // PushFlags is pushfq.
 func (b *Buffer) PushFlags() { b.Raw(0x9c) }
 

@@ -58,8 +58,6 @@ const (
 	NoLanding = 1 << iota
 	// RegistersOnly says that the callee takes no arguments on the stack.
 	RegistersOnly
-	// Harmless says that the callee unmaps no memory and starts no thread.
-	Harmless
 	ExternalSiteShift = iota
 )
 

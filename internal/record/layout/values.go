@@ -18,13 +18,13 @@ const (
 	SlotDueTop = -128 // uint16: the offset in SlotDue of its top entry
 	// SlotEpoch goes up whenever code that we cannot see may have unmapped memory.
 	SlotEpoch = -120 // uint64
-	// SlotHarmless is rsp during a library call that unmaps nothing, and otherwise zero.
-	SlotHarmless = -112 // uint64
+	// SlotConduct is, during a library call, its rsp plus a number for what it may do.
+	SlotConduct = -112 // uint64
 	// SlotCallee is the address that translated code has just gone to, or zero.
 	SlotCallee = -104 // uint64
-	// SlotAlone is the last epoch in which the process was seen to have one thread.
-	SlotAlone = -96 // uint64
-	// SlotThreaded is not zero once it has been seen to have more.
+	// SlotAlone is not zero while the process is known to have one thread, and
+	// SlotThreaded once it has been seen to have more.
+	SlotAlone    = -96 // uint64
 	SlotThreaded = -88 // uint64
 
 	// SlotDue is a stack of the calls that have values to be read at their return.
@@ -39,8 +39,8 @@ const (
 	// DueSP is the call's rsp, negated: adding rsp carries once the call is over,
 	// and never for an empty entry.
 	DueSP      = 0
-	DueRoutine = 8  // what to call at its return; zero marks a signal handler's start
-	DuePointer = 16 // an argument, as it was passed
+	DueRoutine = 8  // what to call at its return; zero marks a call from native code
+	DuePointer = 16 // for the routine: as a rule an argument, as it was passed
 	DueSize    = 32
 )
 

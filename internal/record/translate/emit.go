@@ -14,14 +14,15 @@ import (
 // a call or return and which signal delivery leaves alone. These are the
 // offsets from rsp while the return address is on top; -8 is left for pushes.
 const (
-	savedR11   = -16
-	savedJump  = -24 // where an indirect transfer is going
-	savedTag   = -32
-	savedLand  = -40
-	savedRAX   = -48
-	savedRDX   = -56
-	savedRCX   = -64
-	beforeCall = -8 // add this to address them before the call pushes
+	savedR11     = -16
+	savedJump    = -24 // where an indirect transfer is going
+	savedTag     = -32
+	savedConduct = -28 // of the library function that is called
+	savedLand    = -40
+	savedRAX     = -48
+	savedRDX     = -56
+	savedRCX     = -64
+	beforeCall   = -8 // add this to address them before the call pushes
 )
 
 const scratch = x86.R11

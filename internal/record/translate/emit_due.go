@@ -25,7 +25,8 @@ var dueTop = asm.GS(layout.SlotDueTop)
 func due(offset int) asm.Operand { return asm.GSAt(scratch, layout.SlotDue+offset) }
 
 // pushDue has a routine called when the call whose return address is depth bytes up
-// the stack returns. No routine makes a signal handler's mark. It changes R11 and the flags.
+// the stack returns. With no routine it makes a mark, at which that return stops
+// popping. It changes R11 and the flags.
 func (e *emitter) pushDue(routine asm.Label, arg, depth int) {
 	onStack := arg >= len(argRegisters)
 	if onStack {
@@ -37,10 +38,13 @@ func (e *emitter) pushDue(routine asm.Label, arg, depth int) {
 	e.LoadWord(scratch, dueTop)
 	e.Imm(asm.Add, asm.Word, asm.R(scratch), layout.DueSize)
 	e.Store(asm.Word, dueTop, scratch)
-	if onStack {
+	switch {
+	case onStack:
 		e.Store(asm.Qword, due(layout.DuePointer), x86.RAX)
-	} else if arg >= 0 {
+	case arg >= 0:
 		e.Store(asm.Qword, due(layout.DuePointer), argRegisters[arg])
+	case arg == keptConduct:
+		e.Copy(due(layout.DuePointer), conductSlot)
 	}
 	if routine == 0 {
 		e.set(x86.RAX, 0)
@@ -108,10 +112,5 @@ func (e *emitter) emitRunDue() {
 	e.Jump(next)
 	e.Bind(done)
 	e.Pop(duePointer, x86.RCX)
-	e.Return()
-
-	e.markHarmless = e.Here()
-	e.Lea(scratch, asm.Stack(dueRoutineDepth))
-	e.Store(asm.Qword, asm.GS(layout.SlotHarmless), scratch)
 	e.Return()
 }

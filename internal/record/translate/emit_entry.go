@@ -152,9 +152,6 @@ func (e *emitter) importEntry(slot uint64) *entry {
 	case f.registersOnly:
 		flags = layout.RegistersOnly
 	}
-	if harmless[name] {
-		flags |= layout.Harmless
-	}
 	e.queueExternalEntry(n, flags, func() { e.Load(asm.Qword, scratch, asm.Program(slot)) })
 	return n
 }
@@ -168,6 +165,7 @@ func (e *emitter) queueExternalEntry(n *entry, flags uint32, loadTarget func()) 
 		loadTarget()
 		e.Store(asm.Qword, asm.Stack(savedJump), scratch)
 		e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(n.site, flags))
+		e.setConduct(conductOf(e.siteOf(n)))
 		e.Jump(by)
 	}
 	e.cold = append(e.cold, func() {

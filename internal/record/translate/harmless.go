@@ -6,6 +6,32 @@ import (
 	"github.com/qtrace/qtrace/internal/record/x86"
 )
 
+// conduct is the worst that a library function may do to the pages that were readable.
+// It fits in the low bits of a stack pointer.
+type conduct int
+
+const (
+	mayStartThreads conduct = iota
+	mayUnmap
+	isHarmless
+)
+
+func conductOf(s *Site) conduct {
+	switch {
+	case s.Kind != Import:
+	case harmless[s.Name]:
+		return isHarmless
+	case unmapping[s.Name]:
+		return mayUnmap
+	}
+	return mayStartThreads
+}
+
+// unmapping are the library functions that may use the allocator or shorten a mapped
+// file, and are otherwise harmless.
+var unmapping = nameSet(`malloc calloc realloc free posix_memalign aligned_alloc strdup strndup
+	snprintf vsnprintf __snprintf_chk __vsnprintf_chk strfromd strxfrm strxfrm_l open open64 ftruncate ftruncate64`)
+
 // findHarmlessPointers returns the slots that the program loads a harmless function's address from.
 func (g *graph) findHarmlessPointers() []uint64 {
 	var slots []uint64
@@ -22,7 +48,7 @@ func (g *graph) findHarmlessPointers() []uint64 {
 // no thread. None may allocate, since an allocator may give memory back at any call.
 // The second return of setjmp is not taken for the end of a harmless call.
 var harmless = nameSet(`
-	memcpy memmove mempcpy memset memcmp bcmp memchr memrchr explicit_bzero
+	memcpy memmove mempcpy memset memcmp bcmp memchr memrchr explicit_bzero bsearch
 	strlen strnlen strcmp strncmp strcasecmp strncasecmp strcpy stpcpy strncpy strcat strncat strlcpy strlcat
 	strchr strchrnul strrchr strstr strspn strcspn strpbrk strcoll strcoll_l wcslen
 	__memcpy_chk __memmove_chk __memset_chk __strcpy_chk __strncpy_chk __strcat_chk
@@ -33,7 +59,7 @@ var harmless = nameSet(`
 	ceil floor rint round trunc nearbyint fabs pow fmod hypot ldexp frexp modf sqrtf ceilf floorf rintf
 	__isnan __isnanf __isinf __isinff __finite isnan isinf
 	_setjmp __sigsetjmp sigprocmask pthread_sigmask sigemptyset sigaddset setitimer
-	open open64 close unlink fstat fstat64 __fxstat __fxstat64 ftruncate ftruncate64
+	close unlink fstat fstat64 __fxstat __fxstat64
 	gettimeofday clock_gettime time getrusage getpid
 	read write readv writev pread pwrite pread64 pwrite64 preadv pwritev preadv64 pwritev64 lseek lseek64
 	posix_fadvise posix_fadvise64 sync_file_range fsync fdatasync send recv epoll_wait poll kill

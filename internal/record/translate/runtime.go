@@ -12,7 +12,7 @@ type runtime struct {
 	// nothing else; system calls are made directly, so errno is left alone too.
 	heal, claim, nextBlock asm.Label
 	// These read values.
-	peek, follow, fetch, runDue, markHarmless asm.Label
+	peek, follow, fetch, runDue asm.Label
 
 	logClock                                asm.Label
 	returnPath, returnKeepingFlags, landing asm.Label
@@ -26,6 +26,7 @@ type runtime struct {
 // Linux x86-64 numbers, spelled out so that translation builds on any system.
 const (
 	sysMmap           = 9
+	sysSigprocmask    = 14
 	sysMadvise        = 28
 	sysNanosleep      = 35
 	sysArchPrctl      = 158
@@ -37,6 +38,7 @@ const (
 	madvDontNeed       = 4
 	madvRemove         = 9
 	madvDontNeedLocked = 24
+	errInvalid         = -22
 	protRead           = 1
 	mapFixedZeros      = 0x2 | 0x10 | 0x20 // MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS
 )

@@ -69,6 +69,7 @@ type batch struct {
 const (
 	stackPointer = -2 - iota
 	keptArgument
+	keptConduct
 	noArgument
 )
 
