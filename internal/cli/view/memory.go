@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/qtrace/qtrace/internal/analysis/catalog"
 	"github.com/qtrace/qtrace/internal/analysis/explain"
@@ -136,25 +135,48 @@ func (p *Page) memoryByContext(m Memory) {
 }
 
 func (p *Page) memoryByCaller(m Memory) {
-	const pathWidth = 70
 	p.heading("Callers that allocated most")
-	shown, more := top(m.Memory.Frames(m.Tree), m.Rows)
+	shown, more := top(m.callers(), m.Rows)
 	table := p.table(text.Right("Allocated"), text.Right("Peak beneath"), text.Right("Id"), text.Left("Function ← its callers"))
-	for _, f := range shown {
-		var path []string
-		for _, function := range m.stack(f.Node, 3) {
-			if next := name(function, pathWidth); len(path) == 0 || text.Width(strings.Join(append(path, next), " ← ")) <= pathWidth {
-				path = append(path, next)
-			} else {
-				break
-			}
-		}
+	for _, c := range shown {
 		number := ""
-		if id := m.Tree[f.Node].Operator; id != 0 {
-			number = fmt.Sprint(id)
+		if c.operator != 0 {
+			number = fmt.Sprint(c.operator)
 		}
-		table.Row(memorySize(f.Allocated), memorySize(f.Peak), number, strings.Join(path, p.faint(" ← ")))
+		table.Row(memorySize(c.allocated), memorySize(c.peak), number, c.path)
 	}
 	table.Flush()
 	p.leftOut(more, "caller", raiseLimit)
+}
+
+// memoryCaller is the frames that look alike in the table, with the highest of their peaks.
+type memoryCaller struct {
+	path            string
+	operator        walk.OperatorID
+	allocated, peak uint64
+}
+
+func (m Memory) callers() []memoryCaller {
+	const depth, width = 3, 70
+	var callers []memoryCaller
+	index := map[memoryCaller]int{}
+	for _, f := range m.Memory.Frames(m.Tree) {
+		stack := m.stack(f.Node, depth)
+		key := memoryCaller{path: name(stack[0], width), operator: m.Tree[f.Node].Operator}
+		for _, function := range stack[1:] {
+			longer := key.path + " ← " + name(function, width)
+			if text.Width(longer) > width {
+				break
+			}
+			key.path = longer
+		}
+		i, seen := index[key]
+		if !seen {
+			i, index[key], callers = len(callers), len(callers), append(callers, key)
+		}
+		callers[i].allocated += f.Allocated
+		callers[i].peak = max(callers[i].peak, f.Peak)
+	}
+	slices.SortStableFunc(callers, func(a, b memoryCaller) int { return cmp.Compare(b.allocated, a.allocated) })
+	return callers
 }
