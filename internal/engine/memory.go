@@ -89,6 +89,12 @@ func (a Allocator) Validate() error {
 	switch {
 	case a.Function == "":
 		return errors.New("an allocator needs a function")
+	case a.Align&(a.Align-1) != 0:
+		return errors.New("align: give a power of two")
+	case max(a.Align, a.Header, a.PowersOfTwoUpTo) > 1<<30:
+		return errors.New("align, header and powers_of_two_up_to are at most 1 GiB")
+	case a.Shared && a.Does != Allocates && a.Does != Frees:
+		return errors.New("shared: only allocate and free can be")
 	case !has:
 		return fmt.Errorf("%q does %s, so it needs %s", a.Function, a.Does, needs)
 	}

@@ -44,8 +44,8 @@ type process struct {
 	live       table
 	contexts   contexts
 	builds     builds
-	// served is the context of the latest allocation or free.
-	served int32
+	// served is the context of the latest allocation or free, and asker the node of the latest allocation.
+	served, asker int32
 }
 
 type operator struct {
@@ -103,7 +103,7 @@ func (c *Collector) allocate(context int32, pointer, size, kept uint64) {
 		c.Missed()
 		return
 	}
-	c.served = context
+	c.served, c.asker = context, c.node()
 	c.summary.Requested += size
 	x := &c.contexts.list[context]
 	size = max(chunkSize(&x.Chunks, size), kept)
@@ -190,7 +190,7 @@ func (c *Collector) hold(context int32, pointer, size, allocated, calls uint64) 
 	}
 	x, step := &c.contexts.list[context], c.clock.step
 	i, r := c.live.add(pointer)
-	r.size, r.node, r.context, r.owner, r.next = size, c.node(), context, x.pinnedTo, x.first
+	r.size, r.node, r.context, r.owner, r.next = size, c.asker, context, x.pinnedTo, x.first
 	if x.first != 0 {
 		c.live.at(x.first).prev = i
 	}

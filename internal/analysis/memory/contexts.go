@@ -109,7 +109,7 @@ func (c *Collector) Heap(name string) uint64 {
 // Created implements engine.MemoryFacts.
 func (c *Collector) Created(n *engine.NewContext) {
 	c.tick()
-	c.served = 0
+	c.served, c.asker = 0, c.node()
 	if stale := c.contexts.find(n.Address); stale != 0 {
 		c.delete(stale) // it went with a parent that we did not know of
 	}
