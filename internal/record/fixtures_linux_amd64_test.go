@@ -46,7 +46,7 @@ func TestFixtures(t *testing.T) {
 		t.Run(build.String(), func(t *testing.T) {
 			t.Parallel()
 			f := build.compile(t)
-			for _, s := range slices.Concat(callScenarios, jumpScenarios, signalScenarios, stateScenarios, readScenarios) {
+			for _, s := range slices.Concat(callScenarios, jumpScenarios, signalScenarios, stateScenarios, readScenarios, nameScenarios) {
 				t.Run(s.name, func(t *testing.T) { s.run(t, f) })
 			}
 		})
