@@ -217,3 +217,14 @@ func TestRelationsAreNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestWorkersPagesEqualExplain(t *testing.T) {
+	eachServer(t, testdata(t, "storage-schema.sql"), func(t *testing.T, db *database) {
+		queries := []string{"parallel_setup_cost=0 parallel_tuple_cost=0 min_parallel_table_scan_size=0 parallel_leader_participation=off | " +
+			"SELECT max(note) FROM shop.orders WHERE customer > 0"}
+		r := db.trace(t, underExplain(queries))
+		if compareBuffers(t, r, queries, false); len(r.Threads()) < 2 {
+			t.Error("no worker was recorded")
+		}
+	})
+}
