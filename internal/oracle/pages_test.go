@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/qtrace/qtrace/internal/analysis/storage"
+	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/run"
 )
@@ -56,6 +57,16 @@ func compareBuffers(t *testing.T, r traced, queries []string, clean bool) (sum b
 	if len(r.Outcome.Notices) != len(queries) {
 		t.Fatalf("%d plans for %d queries", len(r.Outcome.Notices), len(queries))
 	}
+	// Before 16, the maps of a table grow without the buffers, and so unseen by EXPLAIN.
+	uncounted := map[walk.OperatorID]uint64{}
+	if r.Knowledge.Version < 16 {
+		must(t, storage.Each(r, func(r *storage.Record) bool {
+			if r.Action == engine.PageExtended && r.Fork != engine.MainFork {
+				uncounted[r.Operator]++
+			}
+			return true
+		}))
+	}
 	for i, q := range queries {
 		var out []struct{ Plan buffersNode }
 		must(t, json.Unmarshal([]byte(r.Outcome.Notices[i].Text), &out))
@@ -76,6 +87,7 @@ func compareBuffers(t *testing.T, r traced, queries []string, clean bool) (sum b
 				n.SharedHit + n.LocalHit, n.SharedRead + n.LocalRead, n.SharedDirtied + n.LocalDirtied, n.SharedWritten + n.LocalWritten,
 				n.TempRead, n.TempWritten,
 			}
+			got.Written -= uncounted[plan[j].ID]
 			if !clean {
 				got.Dirtied, want.Dirtied = 0, 0
 			}
@@ -160,60 +172,6 @@ func TestDirtiedPagesEqualExplainAfterACheckpoint(t *testing.T) {
 		compareBuffers(t, r, queries, true)
 		if hinted := relationNamed(t, r, "unhinted").Of[engine.PageDirtied]; hinted != 9 {
 			t.Errorf("setting hint bits dirtied %d pages of 9", hinted)
-		}
-	})
-}
-
-// relationNamed returns the most touched relation with a name.
-func relationNamed(t *testing.T, r traced, name string) storage.RelationCounts {
-	t.Helper()
-	for _, relation := range r.E.Storage.Relations {
-		if relation.Is(name) {
-			return relation
-		}
-	}
-	t.Fatalf("no relation is named %s", name)
-	return storage.RelationCounts{}
-}
-
-func TestRelationsAreNamed(t *testing.T) {
-	eachServer(t, testdata(t, "storage-schema.sql"), func(t *testing.T, db *database) {
-		r := db.trace(t, `SELECT md5(body) FROM documents; SELECT * FROM shop.orders WHERE id = 1;
-			CREATE SCHEMA fresh; CREATE TABLE fresh.made AS SELECT 1; TABLE fresh.made; DROP TABLE fresh.made;
-			CREATE TEMP TABLE passing AS SELECT 1; TABLE passing;
-			TRUNCATE log; INSERT INTO log (line) VALUES ('a');
-			ALTER TABLE customers ALTER visits TYPE bigint; TABLE customers`)
-		toast := db.query(t, "SELECT relname FROM pg_class WHERE oid = (SELECT reltoastrelid FROM pg_class WHERE relname = 'documents')")[0][0]
-		for _, want := range []engine.Relation{
-			{Schema: "shop", Name: "orders", Kind: engine.Table},
-			{Schema: "shop", Name: "orders_pkey", Kind: engine.Index},
-			{Schema: "pg_toast", Name: toast, Kind: "TOAST table", Owner: "documents"},
-			{Schema: "pg_toast", Name: toast + "_index", Kind: engine.Index, Owner: "documents"},
-			{Schema: "public", Name: "log_id_seq", Kind: engine.Sequence},
-			{Schema: "pg_catalog", Name: "pg_class", Kind: engine.Table, Catalog: true},
-		} {
-			_, err := fmt.Sscan(db.query(t, "SELECT pg_relation_filenode('"+want.QualifiedName()+"')")[0][0], &want.File)
-			must(t, err)
-			if got := relationNamed(t, r, want.Name).Relation; got != want {
-				t.Errorf("got %+v, want %+v", got, want)
-			}
-		}
-		for _, name := range []string{"fresh.made", "pg_temp.passing", "public.log"} {
-			if got := relationNamed(t, r, name); got.Of[engine.PageExtended] == 0 || got.Temporary != (name == "pg_temp.passing") {
-				t.Errorf("%s is %+v", name, got)
-			}
-		}
-		var rewritten int
-		for _, relation := range r.E.Storage.Relations {
-			if relation.Kind == "" || strings.HasPrefix(relation.Name, "pg_temp_") {
-				t.Errorf("%+v is not named", relation.Relation)
-			}
-			if relation.Name == "customers" {
-				rewritten++
-			}
-		}
-		if rewritten != 2 {
-			t.Errorf("a rewritten table has %d files", rewritten)
 		}
 	})
 }

@@ -64,8 +64,9 @@ func (w *storageWatch) watchRows() {
 
 // descent is a way down an index. Descents nest, since a comparison may look in a catalog.
 type descent struct {
-	last engine.Page
-	path []uint32
+	depth int // of the call that makes it
+	last  engine.Page
+	path  []uint32
 }
 
 // maxPath bounds a descent that has to move right for long.
@@ -73,9 +74,18 @@ const maxPath = 64
 
 func (w *storageWatch) watchIndexes() {
 	for _, function := range []string{"_bt_search", "_bt_get_endpoint", "ginFindLeafPage"} {
-		w.On(function, w.beginDescent)
-		w.OnEnd(function, w.endDescent)
+		w.On(function, func(*engine.Call) { w.beginDescent(0) })
+		w.OnEnd(function, func(*engine.Call) { w.endDescent(0) })
 	}
+	// Some builds inline the search into the start of a scan, where these calls bound it.
+	w.On("_bt_getroot", func(*engine.Call) {
+		if w.Caller(1) == "_bt_first" {
+			w.beginDescent(1)
+		}
+	})
+	w.On("_bt_freestack", func(*engine.Call) { w.endDescent(1) })
+	w.OnEnd("_bt_first", func(*engine.Call) { w.endDescent(0) })
+
 	// Every kind of index that splits its pages says so here, for serializable transactions.
 	w.On("PredicateLockPageSplit", func(c *engine.Call) {
 		split, made, caller := uint32(c.Args[1]), uint32(c.Args[2]), w.Caller(1)
@@ -85,12 +95,13 @@ func (w *storageWatch) watchIndexes() {
 	})
 }
 
-func (w *storageWatch) beginDescent(*engine.Call) {
+// beginDescent starts one for the call that is some levels above the one being handled.
+func (w *storageWatch) beginDescent(above int) {
 	var path []uint32
 	if n := len(w.descents); n < cap(w.descents) {
 		path = w.descents[:n+1][n].path[:0]
 	}
-	w.descents = append(w.descents, descent{path: path})
+	w.descents = append(w.descents, descent{depth: w.Mark().Depth - above, path: path})
 }
 
 // descend adds a page to the innermost descent, whose first page says which index it is in.
@@ -104,7 +115,11 @@ func (w *storageWatch) descend(page engine.Page) {
 	}
 }
 
-func (w *storageWatch) endDescent(*engine.Call) {
+// endDescent ends that call's descent, if it has one.
+func (w *storageWatch) endDescent(above int) {
+	if n := len(w.descents); n == 0 || w.descents[n-1].depth != w.Mark().Depth-above {
+		return
+	}
 	d := &w.descents[len(w.descents)-1]
 	w.descents = w.descents[:len(w.descents)-1]
 	if d.last.Relation != nil {
