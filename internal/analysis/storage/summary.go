@@ -107,7 +107,7 @@ func (c *Collector) Summary(tree walk.Tree, operators int) Summary {
 		for node, counts := range c.nodes {
 			self[node] = *counts.counter(i)
 		}
-		own, total := walk.Sum(tree, self, operators, walk.ByOperator)
+		own, total := walk.SumWithWorkers(tree, self, operators)
 		for id := range s.Operators {
 			*s.Operators[id].Own.counter(i), *s.Operators[id].Total.counter(i) = own[id], total[id]
 		}

@@ -105,7 +105,7 @@ func (c *Collector) Summary(tree walk.Tree, operators int) Summary {
 		for node, counts := range c.nodes {
 			self[node] = *counter(&counts)
 		}
-		own, total := walk.Sum(tree, self, operators, walk.ByOperator)
+		own, total := walk.SumWithWorkers(tree, self, operators)
 		for id := range s.Operators {
 			*counter(&s.Operators[id].Own), *counter(&s.Operators[id].Total) = own[id], total[id]
 		}
