@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 
@@ -51,7 +52,8 @@ func (p Profile) CheckExtension(data []byte) error {
 	if err != nil {
 		return err
 	}
-	return document.Locate(checkConstants(more.Signatures, p.Extend(more).Constants))
+	constants := p.Extend(more).Constants
+	return document.Locate(cmp.Or(checkConstants(more.Signatures, constants), checkWords(more.Operators, constants)))
 }
 
 func parseProfile(data []byte) (Profile, *strictjson.Document, error) {

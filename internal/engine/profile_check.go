@@ -116,3 +116,17 @@ func checkConstants(signatures []Signature, constants map[string]map[int]int64) 
 	}
 	return nil
 }
+
+// checkWords is checkConstants for the constants that choose an operator's name.
+func checkWords(rules []OperatorRule, constants map[string]map[int]int64) error {
+	for i, rule := range rules {
+		for _, value := range slices.Sorted(maps.Keys(rule.Words)) {
+			for _, name := range slices.Sorted(maps.Keys(rule.Words[value])) {
+				if len(constants[name]) == 0 {
+					return fmt.Errorf(`operators[%d].words: there is no constant %.80q; define it under "constants"`, i, name)
+				}
+			}
+		}
+	}
+	return nil
+}

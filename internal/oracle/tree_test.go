@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
+	"github.com/qtrace/qtrace/internal/testenv"
 )
 
 func selectTree(t *testing.T, r traced, q calltree.Query) calltree.Selection {
@@ -57,5 +58,15 @@ func TestTrees(t *testing.T) {
 					query.CallsOf("pg_parse_query"), whole.CallsOf("pg_parse_query"), query.CallsOf("RI_FKey_check_ins"))
 			}
 		})
+	})
+}
+
+func TestQueryTreeCoversWorkers(t *testing.T) {
+	onServers(t, testenv.Postgres(t), "create table a with (parallel_workers = 2) as select generate_series(1, 5000) i", func(t *testing.T, db *database) {
+		r := db.trace(t, "set parallel_setup_cost = 0; set parallel_leader_participation = off; select sum(i) from a")
+		query := selectTree(t, r, calltree.Query{}).Tree
+		if rows := query.CallsOf("heap_getnextslot"); len(r.Threads()) < 2 || rows < 5001 || query.CallsOf("ParallelQueryMain") > 0 {
+			t.Errorf("%d threads, and %d rows asked for", len(r.Threads()), rows)
+		}
 	})
 }
