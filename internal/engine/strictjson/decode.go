@@ -76,6 +76,9 @@ func (d *Document) unmarshal(n *node, v reflect.Value) error {
 	if !ok {
 		return d.locate(n, err)
 	}
+	if _, err := strconv.ParseInt(string(raw), 10, 64); errors.Is(err, strconv.ErrRange) {
+		return d.errorAt(n.start, n, "%.40s is too large", raw)
+	}
 	found := cmp.Or(map[byte]string{'{': "an object", '[': "a list"}[raw[0]], fmt.Sprintf("%.40s", raw))
 	return d.errorAt(n.start, n, "found %s; expected %s", found, describe(mismatch.Type))
 }
@@ -92,8 +95,10 @@ func describe(t reflect.Type) string {
 		return "true or false"
 	case reflect.Float32, reflect.Float64:
 		return "a number"
+	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64:
+		return "a whole number, 0 or more, without a point or quotes"
 	}
-	return "a whole number that is not too large"
+	return "a whole number, without a point or quotes"
 }
 
 func (d *Document) fillStruct(n *node, v reflect.Value) error {
