@@ -133,7 +133,7 @@ func (r *run) evictOwnRelations(ctx context.Context) (done string, err error) {
 	}
 	evicted, pinned, err := (&run{conn: conn}).evict(ctx, major, r.used)
 	if err != nil {
-		return "", fmt.Errorf("pg_buffercache could not evict (%w); install or update that extension, or %s", err, useScratch)
+		return "", fmt.Errorf("pg_buffercache could not evict (%w); see that it is installed and up to date, or %s", err, useScratch)
 	}
 	done = fmt.Sprintf("%d pages of the query's own relations were evicted from shared buffers", evicted)
 	if pinned > 0 {

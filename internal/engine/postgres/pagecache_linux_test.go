@@ -27,7 +27,7 @@ func TestDropFromPageCache(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer unix.Munmap(mapped)
+		defer func() { _ = unix.Munmap(mapped) }()
 		pages := make([]byte, size/os.Getpagesize())
 		if _, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])), size, uintptr(unsafe.Pointer(&pages[0]))); errno != 0 {
 			t.Fatal(errno)
