@@ -90,8 +90,10 @@ func newNamer(s, other *side) *namer {
 		sameFile := ours[f.Module] != "" && ours[f.Module] == theirs[f.Module]
 		var id identity
 		switch {
-		case sameFile && (f.Nameless() || !f.Library):
-			id = identity{module: f.Module, offset: f.Offset, name: f.Name}
+		case sameFile && !f.Library: // whatever name was inferred for it
+			id = identity{module: f.Module, offset: f.Offset}
+		case sameFile && f.Nameless():
+			id = identity{name: f.Name, module: f.Module}
 		case !f.Nameless():
 			id = identity{name: f.SourceName(), module: stem(f.Module)}
 		}

@@ -33,7 +33,10 @@ type Diff struct {
 type Pair[T any] [2]T
 
 // The indexes of a Pair.
-const A, B = 0, 1
+const (
+	A = iota
+	B
+)
 
 // Run sums up one trace. Work is the query's, on every thread, without
 // instrumentation, idle waits, our own statements and the instructions that depend on timing.
