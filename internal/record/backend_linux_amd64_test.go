@@ -63,14 +63,15 @@ func startServer(t *testing.T, binDir string) *server {
 // backend is one connection, and the process that serves it.
 type backend struct {
 	*server
-	t    *testing.T
-	conn *pgconn.PgConn
-	pid  int
+	t       *testing.T
+	conn    *pgconn.PgConn
+	pid     int
+	version string
 }
 
 // signatures returns all that a run would read on this server.
 func (b *backend) signatures() []signature.Signature {
-	major, _ := meaning.Major(b.conn.ParameterStatus("server_version"))
+	major, _ := meaning.Major(b.version)
 	signatures, err := meaning.Profile().SignaturesFor(major)
 	noError(b.t, err)
 	return signatures
@@ -80,7 +81,7 @@ func (s *server) connect(t *testing.T) *backend {
 	conn, err := s.Connect(t.Context())
 	noError(t, err)
 	t.Cleanup(func() { conn.Close(context.Background()) })
-	return &backend{s, t, conn, int(conn.PID())}
+	return &backend{s, t, conn, int(conn.PID()), conn.ParameterStatus("server_version")}
 }
 
 // answer runs SQL in a transaction that it rolls back, and sums up all that came back.

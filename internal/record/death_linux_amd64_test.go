@@ -28,18 +28,20 @@ const victimVariable = "QTRACE_TEST_VICTIM"
 
 func init() {
 	if pid, err := strconv.Atoi(os.Getenv(victimVariable)); err == nil {
-		fmt.Println("finished", actAsRecorder(pid, os.Args[1]))
+		fmt.Println("finished", actAsRecorder(pid, os.Args[1], os.Args[2]))
 		os.Exit(0)
 	}
 }
 
-func actAsRecorder(pid int, dir string) error {
+func actAsRecorder(pid int, dir, version string) error {
 	out, err := os.Create(filepath.Join(dir, "victim.qtrace"))
 	if err != nil {
 		return err
 	}
 	w := trace.NewWriter(out)
-	recording, err := record.Prepare(context.Background(), pid, w, record.Options{CacheDir: dir, SpoolDir: dir})
+	o, _ := following(version)
+	o.CacheDir, o.SpoolDir = dir, dir
+	recording, err := record.Prepare(context.Background(), pid, w, o)
 	if err != nil {
 		return err
 	}
@@ -58,7 +60,7 @@ type victim struct {
 }
 
 func (b *backend) startVictim() *victim {
-	v := &victim{Cmd: exec.Command(os.Args[0], b.cacheDir)}
+	v := &victim{Cmd: exec.Command(os.Args[0], b.cacheDir, b.version)}
 	v.Env, v.Stderr = append(os.Environ(), victimVariable+"="+strconv.Itoa(b.pid)), os.Stderr
 	var err error
 	v.input, err = v.StdinPipe()

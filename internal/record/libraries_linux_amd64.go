@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,14 +58,28 @@ type addressSpace struct {
 	pid int
 	// maps are the last that could be read.
 	maps procfs.Maps
+	// earlier are the maps from before each time that a library was unloaded.
+	earlier []earlierMaps
 }
 
-// update takes a new map, and so dates the libraries that are new in it.
-func (s *addressSpace) update(maps procfs.Maps, at time.Duration) {
+type earlierMaps struct {
+	procfs.Maps
+	until time.Duration
+}
+
+// update takes a new map. The old one may have held until a time.
+func (s *addressSpace) update(maps procfs.Maps, until time.Duration) {
+	if slices.ContainsFunc(s.maps, func(old procfs.Mapping) bool { return old.IsText() && !slices.Contains(maps, old) }) {
+		s.earlier = append(s.earlier, earlierMaps{s.maps, until})
+	}
 	s.maps = maps
-	for _, m := range maps {
+}
+
+// dateLibraries gives the new ones their time of loading. Any other gets that of its first call.
+func (s *addressSpace) dateLibraries(loaded time.Duration) {
+	for _, m := range s.maps {
 		if m.IsText() {
-			s.library(m, at)
+			s.library(m, loaded)
 		}
 	}
 }
@@ -112,9 +127,15 @@ func (s *addressSpace) codeAt(addr uint64) (procfs.Mapping, bool) {
 }
 
 func (s *addressSpace) Locate(addr uint64, at time.Duration) replay.Place {
+	for _, earlier := range s.earlier {
+		then := addressSpace{libraries: s.libraries, pid: s.pid, maps: earlier.Maps}
+		if _, inFile := then.codeAt(addr); inFile && at < earlier.until {
+			return then.Locate(addr, at)
+		}
+	}
 	if _, mapped := s.maps.At(addr); !mapped && s.pid == s.leader.PID {
 		if maps, err := s.leader.Maps(); err == nil {
-			s.maps = maps
+			s.update(maps, math.MaxInt64)
 		}
 	}
 	m, inFile := s.codeAt(addr)

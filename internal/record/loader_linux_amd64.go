@@ -91,6 +91,7 @@ func (r *Recording) addModules(p *process) {
 	r.naming.Lock()
 	defer r.naming.Unlock()
 	p.space.update(maps, loaded)
+	p.space.dateLibraries(loaded)
 	from := loaded
 	if len(fresh) > 0 {
 		if armed, err := r.arm(p, fresh); err == nil {

@@ -28,6 +28,10 @@ func TestPostgres(t *testing.T) {
 				{"error", testError}, {"cancel", testCancel}, {"mid-statement", testMidStatement},
 				{"exit", testExit}, {"size limit", testSizeLimit}, {"full disk", testFullDisk},
 				{"other tools", testOtherTools}, {"killed", testKilledRecorders}, {"stopped", testStoppedRecorder},
+				{"workers among others", testWorkersAmongOthers}, {"many workers", testManyWorkers},
+				{"two recorders of workers", testTwoRecordersOfWorkers}, {"workers outlive it", testWorkersThatOutliveTheRecording},
+				{"killed as workers start", testRecordersKilledAsWorkersStart}, {"stopped as workers start", testRecordersStoppedAsWorkersStart},
+				{"signals while workers start", testSignalsToThePostmaster},
 				{"ten times", testTenTimes}, // last, since it replaces the executable
 			} {
 				t.Run(c.name, func(t *testing.T) { c.test(s.connect(t)) })

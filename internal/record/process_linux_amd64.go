@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -202,5 +203,5 @@ func (r *Recording) conclude(p *process) {
 	}
 	r.naming.Lock()
 	defer r.naming.Unlock()
-	p.space.maps = maps
+	p.space.update(maps, math.MaxInt64)
 }

@@ -1,15 +1,15 @@
 package layout
 
 // Fields of the arena's header by which the process has the recorder look at it
-// before it goes on. All are uint32.
+// before it goes on.
 const (
 	// HeaderRequests is a futex that holds Request bits. The process waits, with
 	// the patience that it has for a full ring, until the recorder clears them.
-	HeaderRequests = 2048
-	// HeaderOpened is set from a call of dlopen until the next of dlsym.
-	HeaderOpened = 2052
+	HeaderRequests = 2048 // uint32
 	// HeaderParent is the process to which a signal is announced first, or zero.
-	HeaderParent = 2056
+	HeaderParent = 2052 // uint32
+	// HeaderHandle is the last that dlsym was given, unless dlopen has been called since.
+	HeaderHandle = 2056 // uint64
 )
 
 // The requests.

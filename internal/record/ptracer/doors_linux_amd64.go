@@ -24,22 +24,31 @@ type arming struct {
 // arm begins recording in some images.
 func (t *target) arm(patches []Patch) (armed Armed, err error) {
 	var ready []arming
-	for _, patch := range patches {
-		at := slices.IndexFunc(t.images, func(i *image) bool { return i.Code == patch.Code })
-		if at < 0 {
-			return armed, fmt.Errorf("process %d has no translation at %#x", t.PID, patch.Code)
-		}
-		a, err := t.copyText(t.images[at], &patch)
-		switch {
-		case err == nil:
-			ready = append(ready, a)
-		case errors.Is(err, ErrAltered) && at > 0:
-			armed.Altered = append(armed.Altered, patch.Code)
-		default:
+	if len(patches) > 0 && len(t.images) > 0 && patches[0].Code == t.images[0].Code {
+		exe, err := t.copyText(t.images[0], &patches[0])
+		if err != nil {
 			return armed, fmt.Errorf("cannot record process %d: %w", t.PID, err)
 		}
+		ready, patches = append(ready, exe), patches[1:]
 	}
-	err = t.holdOutside(places(t.images), func(h *hold) error { return h.openDoors(ready, &armed) })
+	err = t.holdOutside(places(t.images), func(h *hold) error {
+		// A library could be unloaded while the process runs, and something else take its place.
+		maps, err := h.Maps()
+		if err != nil {
+			return err
+		}
+		for _, patch := range patches {
+			at := slices.IndexFunc(t.images, func(i *image) bool { return i.Code == patch.Code })
+			if at >= 0 && maps.AllText(t.images[at].Text, t.images[at].TextSize) {
+				if library, err := t.copyText(t.images[at], &patch); err == nil {
+					ready = append(ready, library)
+					continue
+				}
+			}
+			armed.Altered = append(armed.Altered, patch.Code)
+		}
+		return h.openDoors(ready, &armed)
+	})
 	return armed, err
 }
 
@@ -47,7 +56,7 @@ func (t *target) arm(patches []Patch) (armed Armed, err error) {
 var ErrAltered = errors.New("its code differs from its file; remove the breakpoints or uprobes that other tools have set in it")
 
 // copyText checks an image's text, and has its pages copied on write. That changes
-// no byte, so it is done while the process runs, to keep its pause short.
+// no byte, so it can be done while the process runs, to keep its pause short.
 func (t *target) copyText(image *image, patch *Patch) (arming, error) {
 	text, err := t.read(image.Text, image.TextSize)
 	if err != nil {

@@ -166,6 +166,7 @@ func (e *emitter) queueExternalEntry(n *entry, flags uint32, loadTarget func()) 
 		e.Store(asm.Qword, asm.Stack(savedJump), scratch)
 		e.Set(asm.Dword, asm.Stack(savedTag), e.externalTag(n.site, flags))
 		e.setConduct(conductOf(e.siteOf(n)))
+		e.amendImportTag(e.siteOf(n))
 		e.Jump(by)
 	}
 	e.cold = append(e.cold, func() {

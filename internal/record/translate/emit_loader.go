@@ -18,14 +18,14 @@ func (e *emitter) beforeImport(name string) {
 	skip := e.NewLabel()
 	e.jumpIfInactive(skip)
 	e.Load(asm.Qword, scratch, e.state(layout.StateArena))
-	opened, parent := asm.At(scratch, layout.HeaderOpened), asm.At(scratch, layout.HeaderParent)
+	handle, parent := asm.At(scratch, layout.HeaderHandle), asm.At(scratch, layout.HeaderParent)
 	switch name {
 	case "dlopen":
-		e.Set(asm.Dword, opened, 1)
+		e.Set(asm.Qword, handle, 1) // which no library has
 	case "dlsym":
-		e.Imm(asm.Cmp, asm.Dword, opened, 0)
+		e.From(asm.Cmp, asm.Qword, x86.RDI, handle)
 		e.JumpIf(asm.Equal, skip)
-		e.Set(asm.Dword, opened, 0)
+		e.Store(asm.Qword, handle, x86.RDI)
 		e.callRoutine(e.later(&e.cold, func() { e.emitRequest(layout.RequestModules) }))
 	case "kill":
 		e.Imm(asm.Cmp, asm.Dword, parent, 0)
@@ -85,4 +85,19 @@ func (e *emitter) emitRequest(request int) {
 	e.Bind(done)
 	e.Pop(routineRegisters...)
 	e.Return()
+}
+
+// amendImportTag gives dlsym a landing when its handle is a library's. It looks at
+// its caller only for RTLD_DEFAULT and RTLD_NEXT, and one that is reached by a jump
+// has no door to return to.
+func (e *emitter) amendImportTag(site *Site) {
+	if site.Kind != Import || site.Name != "dlsym" || e.mayThrow() {
+		return
+	}
+	relative := e.NewLabel()
+	e.Lea(scratch, asm.At(x86.RDI, 1))
+	e.Imm(asm.Cmp, asm.Qword, asm.R(scratch), 2)
+	e.JumpIf(asm.Below, relative)
+	e.Imm(asm.And, asm.Dword, asm.Stack(savedTag), ^(layout.NoLanding << layout.PayloadShift))
+	e.Bind(relative)
 }
