@@ -162,7 +162,11 @@ func TestCompiledCodeIsOneFunction(t *testing.T) {
 			must(t, err)
 			var callbacks uint64
 			for _, node := range tree {
-				if r.Functions()[node.Function].Name == "plpgsql_call_handler" && r.Functions()[tree[node.Parent].Function].Name == "JIT-compiled code" {
+				if r.Functions()[node.Function].Name != "plpgsql_call_handler" {
+					continue
+				}
+				// An expression's first run is part of the call that compiles it.
+				if in := r.Modules()[r.Functions()[tree[node.Parent].Function].Module].Name; in == "[jit]" || in == "llvmjit.so" && node.Calls == 1 {
 					callbacks += node.Calls
 				}
 			}
