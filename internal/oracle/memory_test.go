@@ -190,7 +190,8 @@ func TestMemoryIsFreedByResetsAndErrors(t *testing.T) {
 		s = &r.E.Memory
 		tuples := memoryOfContext(s, "Caller tuples")
 		t.Logf("abort: peak %d, retained %d, tuples %d", s.Peak, s.Retained, tuples.Peak)
-		if tuples.Peak < 20000*50 || s.Retained > s.Peak-tuples.Peak {
+		// What is left is the caches that a new connection fills.
+		if tuples.Peak < 20000*50 || s.Retained > 128*kB {
 			t.Errorf("a sort held %d of %d bytes, and %d outlasted the error", tuples.Peak, s.Peak, s.Retained)
 		}
 	})

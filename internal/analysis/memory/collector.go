@@ -6,7 +6,6 @@ import (
 
 	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/internal/engine"
-	"github.com/qtrace/qtrace/trace"
 )
 
 // largestSize is more than any address space, and keeps sums of sizes from overflowing.
@@ -26,8 +25,6 @@ type Collector struct {
 	frames    frames
 	shared    shared
 	focus     *focus
-	// ended is shown each context that is deleted or outlives its process.
-	ended func(Context)
 
 	process
 }
@@ -36,7 +33,6 @@ var _ engine.MemoryFacts = (*Collector)(nil)
 
 // process is what is alive on the thread being walked.
 type process struct {
-	thread      trace.ThreadID
 	open, first bool
 	// began and now are the times of its first and latest facts.
 	began, now time.Duration
@@ -62,7 +58,7 @@ func NewCollector(w *walk.Walk) *Collector {
 // BeginProcess implements engine.MemoryFacts.
 func (c *Collector) BeginProcess(usual engine.Chunks) {
 	c.endProcess()
-	c.process = process{thread: c.walk.Thread(), open: true, first: c.walk.Thread() == 0, began: -1, usual: usual, live: newTable(), contexts: newContexts()}
+	c.process = process{open: true, first: c.walk.Thread() == 0, began: -1, usual: usual, live: newTable(), contexts: newContexts()}
 	c.clock = clock{length: c.summary.Step}
 }
 

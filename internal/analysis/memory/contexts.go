@@ -1,8 +1,6 @@
 package memory
 
 import (
-	"time"
-
 	"github.com/qtrace/qtrace/internal/engine"
 )
 
@@ -10,7 +8,6 @@ import (
 type context struct {
 	address uint64
 	name    int32
-	created time.Duration
 	engine.Chunks
 	engine.ContextTraits
 	pinnedTo int32
@@ -113,7 +110,7 @@ func (c *Collector) Created(n *engine.NewContext) {
 	if stale := c.contexts.find(n.Address); stale != 0 {
 		c.delete(stale) // it went with a parent that we did not know of
 	}
-	x := context{address: n.Address, name: c.names.find(n.Name), created: c.now, Chunks: n.Chunks, ContextTraits: n.ContextTraits}
+	x := context{address: n.Address, name: c.names.find(n.Name), Chunks: n.Chunks, ContextTraits: n.ContextTraits}
 	var parent int32
 	if n.Parent != 0 && n.Parent != n.Address {
 		parent = c.context(n.Parent)
@@ -237,7 +234,6 @@ func (c *Collector) deleteLeaf(i int32) {
 	if x.pinnedTo != 0 && c.first {
 		c.shared.log(event{at: c.now, owner: x.pinnedTo})
 	}
-	c.report(x, c.now)
 	s.setParent(i, 0)
 	s.byAddress.remove(s.byAddress.find(x.address))
 	*x, s.unused = context{}, append(s.unused, i)

@@ -154,7 +154,7 @@ func TestManyLiveAllocations(t *testing.T) {
 	equal(t, "retained and unmatched", got.Retained+got.UnmatchedFrees, 0)
 }
 
-func TestContextsAndFunctionsOnAWalkOfTheirOwn(t *testing.T) {
+func TestNamesAndAFunctionDuringAWalk(t *testing.T) {
 	s := newServer()
 	s.create(top, 0, "dynahash")
 	s.call("MemoryContextSetIdentifier", []uint64{top}, "identifier", []byte("locks"), 0)
@@ -165,18 +165,20 @@ func TestContextsAndFunctionsOnAWalkOfTheirOwn(t *testing.T) {
 	s.within("wanted", func() { s.within("wanted", func() { s.palloc(top, first, 16) }) })
 	src := &source{server: s, t: t}
 
-	var contexts []memory.Context
-	if err := memory.EachContext(src, func(x memory.Context) { contexts = append(contexts, x) }); err != nil {
-		t.Fatal(err)
-	}
-	if len(contexts) != 2 || contexts[0].Name != "dynahash: locks" || contexts[1].Name != "again" ||
-		contexts[1].Address != top || contexts[0].End >= contexts[1].Start || contexts[1].End < s.th.Now {
-		t.Errorf("the contexts are %+v", contexts)
+	var names []string
+	src.watch = func(calls engine.Calls, facts engine.Facts) {
+		calls.On("wanted", func(*engine.Call) {
+			name, _ := facts.Memory.(*memory.Collector).ContextName(top)
+			names = append(names, name)
+			_, known := facts.Memory.(*memory.Collector).ContextName(first)
+			equal(t, "whether a chunk is a context", known, false)
+		})
 	}
 	usage, err := memory.Beneath(src, func(f trace.FunctionID) bool { return s.reader.Functions()[f].Name == "wanted" })
 	if err != nil || usage.Peak != 24 || usage.Allocated != 40 {
 		t.Errorf("beneath the function are %d of %d bytes: %v", usage.Peak, usage.Allocated, err)
 	}
+	equal(t, "the address's name", strings.Join(names, ", "), "dynahash: locks, again, again")
 }
 
 func TestAProfileAddsAnAllocator(t *testing.T) {

@@ -75,6 +75,8 @@ type source struct {
 	*server
 	t    *testing.T
 	tree walk.Tree
+	// watch may add handlers.
+	watch engine.Interpreter
 }
 
 func (s *source) Walk(takers func(*walk.Walk) walk.Facts) error {
@@ -92,7 +94,9 @@ func (s *source) Walk(takers func(*walk.Walk) walk.Facts) error {
 		for id := range walk.OperatorID(operatorCount) {
 			calls.On(fmt.Sprint("operator", id+1), func(*engine.Call) { w.SetPlace(walk.Place{Operator: id + 1}) })
 		}
-		interpret(calls, facts)
+		if interpret(calls, facts); s.watch != nil {
+			s.watch(calls, facts)
+		}
 	}, facts)
 	return err
 }

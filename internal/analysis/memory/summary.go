@@ -29,9 +29,6 @@ func (c *Collector) endProcess() {
 	if c.first {
 		last, end, c.summary.Retained = Steps-1, Steps*c.summary.Step, c.whole.inUse
 	}
-	for i := range c.contexts.list {
-		c.report(&c.contexts.list[i], Steps*c.summary.Step)
-	}
 	c.frames.endProcess()
 	for i := range c.operators {
 		c.operators[i].endProcess(last)

@@ -143,7 +143,11 @@ func (p *Page) memoryByCaller(m Memory) {
 		if c.operator != 0 {
 			number = fmt.Sprint(c.operator)
 		}
-		table.Row(memorySize(c.allocated), memorySize(c.peak), number, c.path)
+		peak := "-" // shared, or a part of blocks that others asked for
+		if c.peak > 0 {
+			peak = memorySize(c.peak)
+		}
+		table.Row(memorySize(c.allocated), peak, number, c.path)
 	}
 	table.Flush()
 	p.leftOut(more, "caller", raiseLimit)

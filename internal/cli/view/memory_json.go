@@ -55,7 +55,7 @@ type memoryFrameJSON struct {
 	Operator  *walk.OperatorID `json:"operator"`
 	Allocated uint64           `json:"allocated_bytes"`
 	Beneath   uint64           `json:"total_allocated_bytes"`
-	Peak      uint64           `json:"peak_bytes"`
+	Peak      *uint64          `json:"peak_bytes"`
 	Stack     []string         `json:"stack"`
 }
 
@@ -106,7 +106,10 @@ func (p *Page) MemoryJSON(m Memory) error {
 
 func (m Memory) frameJSON(f memory.Frame) memoryFrameJSON {
 	stack := m.stack(f.Node, memoryStackDepth)
-	j := memoryFrameJSON{Name: stack[0].Name, Module: stack[0].Module, Allocated: f.Allocated, Beneath: f.Beneath, Peak: f.Peak}
+	j := memoryFrameJSON{Name: stack[0].Name, Module: stack[0].Module, Allocated: f.Allocated, Beneath: f.Beneath}
+	if f.Peak > 0 {
+		j.Peak = &f.Peak
+	}
 	if o := m.Operator(m.Tree[f.Node].Operator); o != nil {
 		j.Operator = &o.ID
 	}
