@@ -33,11 +33,12 @@ func Launch(cmd *exec.Cmd) (*Helper, error) { return ptracer.Launch(cmd) }
 // Recording is one recording of one process and its workers. Only Progress may be
 // called concurrently with its other methods.
 type Recording struct {
-	options Options
-	out     *trace.Writer
-	leader  *process
-	spool   *spool.File
-	clock   replay.Clock
+	options    Options
+	out        *trace.Writer
+	leader     *process
+	spool      *spool.File
+	clock      replay.Clock
+	threadFlag uint64
 	// cleanups release all the above, last first.
 	cleanups []func()
 
@@ -111,6 +112,8 @@ func (r *Recording) prepare(ctx context.Context, pid int) (err error) {
 	}
 	r.clock.NanosPerTick = nanosPerTick(began)
 	r.leader.arena.long(layout.HeaderPatience).Store(r.patience())
+	r.threadFlag = findThreadFlag(r.leader.Process, maps)
+	r.leader.arena.long(layout.HeaderThreadFlag).Store(r.threadFlag)
 	return nil
 }
 

@@ -126,6 +126,7 @@ func (r *Recording) addWorker(w ptracer.Worker, inherited []module) (err error) 
 	if maps, err = p.Maps(); err != nil { // it has exited, and had much what its leader began with
 		maps = r.libraries.first
 	}
+	r.shareThreadFlag(p, maps)
 	p.space = &addressSpace{libraries: r.libraries, pid: p.PID, maps: maps}
 	p.functions = r.catalog.Process(p.placed(), p.space)
 	r.roster.add(p)

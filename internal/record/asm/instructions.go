@@ -39,6 +39,9 @@ func (b *Buffer) Load(size Size, dst x86.Reg, src Operand) { b.encode(size, dst,
 // LoadSigned is movsxd dst, src.
 func (b *Buffer) LoadSigned(dst x86.Reg, src Operand) { b.encode(Qword, dst, src, 0, 0x63) }
 
+// LoadByte is movzx dst, src, from a byte.
+func (b *Buffer) LoadByte(dst x86.Reg, src Operand) { b.encode(Dword, dst, src, 0, 0x0f, 0xb6) }
+
 // LoadWord is movzx dst, src, from a Word.
 func (b *Buffer) LoadWord(dst x86.Reg, src Operand) { b.encode(Dword, dst, src, 0, 0x0f, 0xb7) }
 

@@ -34,12 +34,23 @@ func Load(data []byte) (*program.Program, error) {
 // LoadSymbols reads only Segments, Symbols, BuildID and Fixed, which is enough
 // to name an address. The result's segments share data.
 func LoadSymbols(data []byte) (*program.Program, error) {
+	return load(data, (*file).readSymbols)
+}
+
+// LoadVariables is LoadSymbols that also reads Variables and VariableSlots.
+func LoadVariables(data []byte) (*program.Program, error) {
+	return load(data, (*file).readSymbols, (*file).readVariables, (*file).readRelocations)
+}
+
+func load(data []byte, steps ...func(*file) error) (*program.Program, error) {
 	f, err := open(data)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.readSymbols(); err != nil {
-		return nil, err
+	for _, step := range steps {
+		if err := step(f); err != nil {
+			return nil, err
+		}
 	}
 	return f.Program, nil
 }

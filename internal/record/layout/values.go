@@ -13,6 +13,10 @@ const (
 	MaxBatchSize = MaxRecordSize - HeaderSize - 6*8
 )
 
+// HeaderThreadFlag is a uint64 in the arena's header: the address of a byte that the C
+// library clears before it starts a thread, or zero.
+const HeaderThreadFlag = 1024
+
 // Fields of a slot that reading values needs, by offset from its GS base.
 const (
 	SlotDueTop = -128 // uint16: the offset in SlotDue of its top entry
@@ -26,6 +30,8 @@ const (
 	// SlotThreaded once it has been seen to have more.
 	SlotAlone    = -96 // uint64
 	SlotThreaded = -88 // uint64
+	// SlotThreadFlag is HeaderThreadFlag, once the kernel has shown one thread.
+	SlotThreadFlag = -80 // uint64
 
 	// SlotDue is a stack of the calls that have values to be read at their return.
 	// It wraps around, so that the deepest recursion only loses the outermost.

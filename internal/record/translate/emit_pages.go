@@ -149,17 +149,26 @@ func (e *emitter) probePage(unreadable asm.Label) {
 	e.JumpIf(asm.NotEqual, unreadable)
 }
 
-// requireOneThread jumps unless the process has one thread. It asks the kernel only if
-// code that may start another has run.
+// requireOneThread jumps unless the process has one thread. After code that may have
+// started another it asks the C library if it can, which is far quicker than the kernel.
 func (e *emitter) requireOneThread(otherwise asm.Label) {
 	// The folder of a process's threads has a link for each, and two more.
 	const statSize, statLinks, linksWhenAlone = 144, 16, 3
 	path := e.later(&e.cold, func() { e.Raw([]byte("/proc/self/task\x00")...) })
-	threaded, done := asm.GS(layout.SlotThreaded), e.NewLabel()
+	threaded, flag := asm.GS(layout.SlotThreaded), asm.GS(layout.SlotThreadFlag)
+	count, isAlone, done := e.NewLabel(), e.NewLabel(), e.NewLabel()
 	e.Imm(asm.Cmp, asm.Qword, alone, 0)
 	e.JumpIf(asm.NotEqual, done)
 	e.Imm(asm.Cmp, asm.Qword, threaded, 0)
 	e.JumpIf(asm.NotEqual, otherwise)
+	e.Load(asm.Qword, x86.RAX, flag)
+	e.Test(x86.RAX)
+	e.JumpIf(asm.Equal, count)
+	e.LoadByte(x86.RAX, asm.At(x86.RAX, 0))
+	e.Test(x86.RAX)
+	e.JumpIf(asm.NotEqual, isAlone)
+
+	e.Bind(count)
 	e.MoveStack(-statSize)
 	e.Lea(x86.RSI, asm.Ref(path))
 	e.Lea(x86.RDX, asm.Stack(0))
@@ -171,6 +180,11 @@ func (e *emitter) requireOneThread(otherwise asm.Label) {
 	e.From(asm.Or, asm.Qword, x86.RAX, asm.R(x86.RCX))
 	e.Store(asm.Qword, threaded, x86.RAX)
 	e.JumpIf(asm.NotEqual, otherwise)
+	e.Load(asm.Qword, x86.RAX, e.state(layout.StateArena))
+	e.Test(x86.RAX) // zero in a child that a signal handler has just forked
+	e.JumpIf(asm.Equal, otherwise)
+	e.Copy(flag, asm.At(x86.RAX, layout.HeaderThreadFlag))
+	e.Bind(isAlone)
 	e.Set(asm.Qword, alone, 1)
 	e.Bind(done)
 }
