@@ -1,13 +1,17 @@
 package oracle_test
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/run"
+	"github.com/qtrace/qtrace/internal/testenv"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -173,6 +177,28 @@ func TestCompiledCodeIsOneFunction(t *testing.T) {
 			if callbacks != 1000 {
 				t.Errorf("compiled code made %d calls of PL/pgSQL", callbacks)
 			}
+		}
+	})
+}
+
+func TestMissedWorkersAreNotedAndCounted(t *testing.T) {
+	onServers(t, testenv.Postgres(t)[:1], followedSetup, func(t *testing.T, db *database) {
+		// Another run has the postmaster for as long as it waits for this lock.
+		holder := db.connect(t)
+		query(t, holder, "SELECT pg_advisory_lock(1)")
+		other := followed("SELECT count(*) FROM views; SELECT pg_advisory_xact_lock(1)")
+		other.Request.NoWarmUp, other.DSN, other.Output = true, &db.dsn, filepath.Join(t.TempDir(), "other.qtrace")
+		done := make(chan error, 1)
+		go func() { done <- run.Trace(t.Context(), t.Context(), other, &saver{}) }()
+		for len(done) == 0 && len(query(t, holder, "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")) == 0 {
+			time.Sleep(10 * time.Millisecond)
+		}
+		result, err := db.run(t, followed("SELECT count(*) FROM views"))
+		query(t, holder, "SELECT pg_advisory_unlock(1)")
+		must(t, errors.Join(err, <-done))
+		notes := strings.Join(result.Outcome.Notes, "\n")
+		if losses := result.Reader.Losses(); losses["unrecorded_workers"] != 2 || !strings.Contains(notes, "Parallel workers could not all be recorded") {
+			t.Errorf("losses %v, notes %s", losses, notes)
 		}
 	})
 }

@@ -84,7 +84,8 @@ func (r *Recording) encodeBatch(buf []byte) error {
 // written, the calls that are still being encoded, and the summaries that close it.
 func (r *Recording) expectedSize() int64 {
 	const callsInFlight, bytesPerCall, bytesPerFunction, summaryShare = 80_000, 2, 100, 50
-	written := r.out.Size()
+	const bytesPerWorker = 200 << 10 // for the call paths of its start
+	written := r.out.Size() + bytesPerWorker*int64(max(r.opened-1, 0))
 	return written + written/summaryShare + bytesPerCall*int64(min(r.saved.Load(), callsInFlight)) + bytesPerFunction*int64(r.catalog.Added())
 }
 

@@ -9,11 +9,14 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"testing"
 	"time"
 
+	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/postgres"
 	"github.com/qtrace/qtrace/internal/record"
 	"github.com/qtrace/qtrace/internal/record/procfs"
+	"github.com/qtrace/qtrace/internal/testenv"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -261,5 +264,23 @@ func testSignalsToThePostmaster(b *backend) {
 	})
 	if expectNoLosses(b.t, r); len(r.Threads()) != 5 {
 		b.t.Errorf("%d threads", len(r.Threads()))
+	}
+}
+
+// Workers inherit such a library from the postmaster, and never load it.
+func TestPreloadedModuleInWorkers(t *testing.T) {
+	testenv.Ptrace(t)
+	cluster, err := postgres.StartCluster(t.Context(), postgres.ClusterOptions{
+		BinDir: testenv.Postgres(t)[0].BinDir, Settings: []engine.Setting{{Name: "shared_preload_libraries", Value: "plpgsql"}},
+	})
+	noError(t, err)
+	t.Cleanup(func() { cluster.Close() })
+	b := (&server{cluster, t.TempDir()}).connect(t)
+	o, _ := following(b.version)
+	r := b.recordAnswer(o, shortWorkers(1))
+	expectNoLosses(t, r)
+	calls := callsOf(t, r, "plpgsql_call_handler")
+	if len(calls) != 300 || calls[0].Thread == 0 || calls[0].Flags&trace.External != 0 || len(callsOf(t, r, "dlopen")) > 0 {
+		t.Errorf("%d calls of PL/pgSQL, or they were not recorded in workers that inherited it", len(calls))
 	}
 }

@@ -1,6 +1,7 @@
 package ptracer
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -50,12 +51,16 @@ func (t *target) shareableImages() (images []*image, err error) {
 // can see. It runs beside the follower, so that nobody else waits for it.
 func (f *follower) prepare(c *child) {
 	a := &adoption{child: c}
+	allocated := make(chan error)
+	go func() {
+		var err error
+		a.arena, err = newArena(f.Patience)
+		allocated <- err
+	}()
 	if a.worker, a.err = lock(c.pid); a.err == nil {
 		a.err = a.copyTexts(f.images)
 	}
-	if a.err == nil {
-		a.arena, a.err = newArena(f.Patience)
-	}
+	a.err = cmp.Or(a.err, <-allocated)
 	select {
 	case f.prepared <- a:
 	case <-f.done:
