@@ -17,6 +17,8 @@ type Cause struct {
 	Functions Patterns  `json:"functions,omitempty"`
 	// Callees stand in for a function whose name was stripped: a nameless one that calls any of them counts.
 	Callees Patterns `json:"callees,omitempty"`
+	// Alone leaves out what the functions call.
+	Alone bool `json:"alone,omitempty"`
 
 	// Under and NotUnder limit it to calls that are, or are not, beneath some functions.
 	Under    Patterns `json:"under,omitempty"`

@@ -49,6 +49,8 @@ type Phase struct {
 	Functions Patterns `json:"functions"`
 	// Interrupts names the phases that this one takes over from. Inside any other, it is part of that.
 	Interrupts []string `json:"interrupts,omitempty"`
+	// Alone leaves what the functions call in the phase that they interrupted.
+	Alone bool `json:"alone,omitempty"`
 }
 
 // Validate refuses a category that has no name or no members.

@@ -64,7 +64,11 @@ func (f *finder) byFunctions(cause *engine.Cause, ids []catalog.ID) []candidate 
 	}
 	var candidates []candidate
 	for _, group := range f.split(roots, f.Total, key, func(*walk.Node) string { return "" }) {
-		candidates = append(candidates, candidate{Cause: cause, named: named, roots: group, nodes: f.beneath(group)})
+		nodes := f.beneath(group)
+		if cause.Alone {
+			nodes = slices.DeleteFunc(nodes, func(i int32) bool { return !named[f.ID(int(i))] })
+		}
+		candidates = append(candidates, candidate{Cause: cause, named: named, roots: group, nodes: nodes})
 	}
 	return candidates
 }

@@ -140,7 +140,8 @@ func (f *finder) evidence(about []catalog.ID, nodes selection) []string {
 	least := time.Duration(much * float64(f.time(nodes)))
 	holding := map[catalog.ID]time.Duration{}
 	for _, i := range nodes {
-		if id, function := f.ID(int(i)), f.Function(int(i)); total[id+1] > least && !function.Nameless() && !function.Helper {
+		if id, function := f.ID(int(i)), f.Function(int(i)); total[id+1] > least && !function.Nameless() && !function.Helper &&
+			!f.profile.Plumbing.Match(function.Name) {
 			holding[id] = total[id+1]
 		}
 	}

@@ -29,13 +29,20 @@ func (e *Estimate) estimate(r *trace.Reader) error {
 	}
 	e.CallOverhead = e.callOverhead(kinds, times)
 	e.Self = make([]time.Duration, len(e.Tree))
+	// A callback crosses between a library and recorded code just as a call does.
+	crossings := make([]uint64, len(e.Tree))
+	for i, n := range e.Tree {
+		if crossings[i] += n.Calls; n.Parent >= 0 {
+			crossings[n.Parent] += n.Calls
+		}
+	}
 	var sum amounts
 	for i, n := range e.Tree {
 		switch kinds[i] {
 		case counted:
 			sum.instructions += instructions[i]
 		case timed, blocking, sleeping:
-			e.Self[i] = lessOverhead(times[i], n.Calls, e.CallOverhead)
+			e.Self[i] = lessOverhead(times[i], crossings[i], e.CallOverhead)
 			sum.times[kinds[i]] += e.Self[i]
 		}
 		sum.parallel = sum.parallel || n.Worker

@@ -9,7 +9,8 @@ import (
 const (
 	// leastPause is well under the time for which a scheduler runs another process.
 	leastPause = 300 * time.Microsecond
-	// Long calls are pauses only on a path where at most one call in this many is long.
+	// Long calls are pauses only on a path where at most one call in this many is
+	// long. For a helper such as memcpy, its calls on all paths count.
 	rarePause = 16
 )
 
@@ -63,7 +64,9 @@ func (e *Estimate) removePauses(r *trace.Reader, kinds []kind, times []time.Dura
 		total := &totals[ofSaved[i+1]]
 		total.inGap = max(total.inGap-n.Stalled, 0)
 	}
+	calls := make([]uint64, len(e.Catalog.Functions))
 	for i, n := range e.Tree {
+		calls[e.ID(i)] += n.Calls
 		totals[ofNode[i+1]].calls += n.Calls
 		totals[ofNode[i+1]].time += times[i]
 	}
@@ -71,7 +74,12 @@ func (e *Estimate) removePauses(r *trace.Reader, kinds []kind, times []time.Dura
 	// Several operators may share a path. Its pauses are taken from those whose calls look slow.
 	excess := make([]time.Duration, len(e.Tree))
 	for i, n := range e.Tree {
-		if total := &totals[ofNode[i+1]]; kinds[i] == timed && total.gaps > 0 && total.gaps*rarePause <= total.calls {
+		total := &totals[ofNode[i+1]]
+		peers := total.calls
+		if e.Function(i).Helper {
+			peers = calls[e.ID(i)]
+		}
+		if kinds[i] == timed && total.gaps > 0 && total.gaps*rarePause <= peers {
 			usual := float64(max(total.time-total.inGap, 0)) / float64(total.calls)
 			excess[i] = max(times[i]-time.Duration(usual*float64(n.Calls)), 0)
 			total.excess += excess[i]

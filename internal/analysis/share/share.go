@@ -134,10 +134,13 @@ func (e *Estimate) ByPhase() []Part {
 		if in[i] = Other; n.Parent >= 0 {
 			in[i] = in[n.Parent]
 		}
-		if p := starts[e.ID(i)]; p >= 0 && (in[i] == Other || slices.Contains(phases[p].Interrupts, in[i])) {
-			in[i] = phases[p].Name
+		own := in[i]
+		if p := starts[e.ID(i)]; p >= 0 && (own == Other || slices.Contains(phases[p].Interrupts, own)) {
+			if own = phases[p].Name; !phases[p].Alone {
+				in[i] = own
+			}
 		}
-		times[in[i]] += e.Self[i]
+		times[own] += e.Self[i]
 	}
 	var parts []Part
 	for _, p := range phases {
