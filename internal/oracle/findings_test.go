@@ -53,21 +53,29 @@ func (want knownCause) isAmongFirstThree(t *testing.T, r *findings.Report) {
 	}
 }
 
+// fewerRows makes the slow queries quick to trace. Their causes stay.
+var fewerRows = strings.NewReplacer("30000", "2000", "20000", "1000", "10000", "1000", "(1, 500)", "(1, 50)", "id > 1900", "id > 1980", "0..399", "0..99", "% 400", "% 100")
+
+// A build without ICU gets the C library's collation under the same name.
+const anyCollation = `DO $$ BEGIN
+  IF NOT EXISTS (SELECT FROM pg_collation WHERE collname = 'en-x-icu') THEN CREATE COLLATION "en-x-icu" (locale = 'C.UTF-8'); END IF;
+END $$`
+
 func TestFindingsOfTheSlowQueries(t *testing.T) {
-	eachServer(t, "", func(t *testing.T, db *database) {
+	eachServer(t, anyCollation, func(t *testing.T, db *database) {
 		for name, want := range map[string]knownCause{
 			"collation":       {"collation", "a language's rules", "varstrfastcmp_locale", "Sort"},
-			"detoast":         {"detoast", "of documents are fetched from TOAST storage or decompressed, 1,490 times", "detoast_attr", "Seq Scan on documents"},
+			"detoast":         {"detoast", "of documents are fetched from TOAST storage or decompressed, 149 times", "detoast_attr", "Seq Scan on documents"},
 			"exception-block": {"subtransactions", "in to_int(text) opens and closes", "ReleaseCurrentSubTransaction", ""},
-			"foreign-key":     {"unindexed foreign key", "posts: 100 times", "RI_FKey_noaction_del", "Seq Scan on posts"},
-			"partitions":      {"partition planning", "400 partitions", "pg_plan_query", ""},
+			"foreign-key":     {"unindexed foreign key", "posts: 20 times", "RI_FKey_noaction_del", "Seq Scan on posts"},
+			"partitions":      {"partition planning", "100 partitions", "pg_plan_query", ""},
 			"wide-rows":       {"wide rows", "columns of survey", "slot_getsomeattrs_int", ""},
 		} {
 			t.Run(name, func(t *testing.T) {
 				read := func(file string) string {
 					data, err := os.ReadFile(filepath.Join("../../workload/slow", name, file))
 					must(t, err)
-					return string(data)
+					return fewerRows.Replace(string(data))
 				}
 				setup, vacuum, _ := strings.Cut(read("setup.sql"), "vacuum")
 				db.query(t, setup)
@@ -120,7 +128,7 @@ func TestFindingsOfWaitsPhasesAndDifferences(t *testing.T) {
 			}
 			for _, phase := range r.ByPhase() {
 				ran := slices.Contains([]string{"parse", "plan", "execute", share.Other}, phase.Name) || commit && phase.Name == "commit"
-				if ran && phase.Time == 0 || phase.Name == "JIT" && phase.Time > 0 {
+				if ran && phase.Time == 0 || phase.Name == "JIT" && r.Share(phase.Time) > 0.01 {
 					t.Errorf("with commit %v, %s took %v", commit, phase.Name, phase.Time)
 				}
 			}

@@ -68,7 +68,7 @@ func TestOurOwnDoingCountsAsNothing(t *testing.T) {
 		r.work("instrument", 1e9, func() { r.library("strcoll", 1, time.Second) })
 		r.work("copy", 0, func() { r.library("memcpy", 10_000, 32) })
 		r.work("compare", 0, func() { r.library("strcoll", 10_000, 130) })
-		r.work("sleep", 0, func() { r.Call("poll", 0, func() { r.Wait(20 * ms); r.Stall(time.Second) }) })
+		r.work("sleep", 0, func() { r.library("poll", 1, 20*ms) })
 	})
 	if e.CallOverhead != 30 {
 		t.Errorf("the overhead is %v, want 30ns", e.CallOverhead)
