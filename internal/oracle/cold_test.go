@@ -55,7 +55,8 @@ func TestColdReadsOnAScratchClusterEqualExplain(t *testing.T) {
 func TestColdOnAnotherServerEvictsOnlyTheQuerysRelations(t *testing.T) {
 	eachServer(t, testdata(t, "storage-schema.sql"), func(t *testing.T, db *database) {
 		const state = `SELECT pg_postmaster_start_time(), (SELECT checkpoint_lsn FROM pg_control_checkpoint()), (SELECT count(*) FROM pg_extension)`
-		before := db.query(t, "TABLE customers; TABLE places;"+state)
+		// This checkpoint puts off the next timed one.
+		before := db.query(t, "CHECKPOINT; TABLE customers; TABLE places;"+state)
 		cold := func(db *database, request engine.Request) traced {
 			request.Cold = true
 			r, err := db.run(t, run.Options{Request: request})

@@ -9,6 +9,7 @@ import (
 	"github.com/qtrace/qtrace/internal/analysis/storage"
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/run"
+	"github.com/qtrace/qtrace/internal/testenv"
 )
 
 func TestRowsAndDescents(t *testing.T) {
@@ -56,7 +57,7 @@ func TestRowsAndDescents(t *testing.T) {
 }
 
 func TestSpillsEqualTheServersLog(t *testing.T) {
-	eachServer(t, "", func(t *testing.T, db *database) {
+	onServers(t, testenv.Postgres(t), "", func(t *testing.T, db *database) {
 		r, err := db.run(t, run.Options{Request: engine.Request{
 			Settings:  []engine.Setting{{Name: "work_mem", Value: "64kB"}, {Name: "log_temp_files", Value: "0"}, {Name: "client_min_messages", Value: "log"}},
 			Statement: "SELECT count(*) FROM generate_series(1, 6000) a, generate_series(1, 5000) b WHERE a = b",
