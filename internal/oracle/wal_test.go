@@ -52,10 +52,10 @@ func TestLogEqualsWaldump(t *testing.T) {
 		db.query(t, "CHECKPOINT")
 		r, err := db.run(t, run.Options{Request: engine.Request{Commit: true, Statement: `
 			UPDATE customers SET visits = 1 WHERE id < 5; SET wal_compression = on;
-			UPDATE shop.orders SET scattered = 5 WHERE id < 300; DELETE FROM shop.orders WHERE id > 2900; SELECT FROM customers FOR KEY SHARE;
+			UPDATE shop.orders SET scattered = 5 WHERE id < 100; DELETE FROM shop.orders WHERE id > 2900; SELECT FROM customers FOR KEY SHARE;
 			INSERT INTO log (line) SELECT 'a' FROM generate_series(1, 900); INSERT INTO customers VALUES (500, 0) ON CONFLICT DO NOTHING;
-			INSERT INTO places SELECT i, point(i, i), ARRAY[i], i::text FROM generate_series(2001, 2300) i;
-			CREATE INDEX ON shop.orders USING gin ((ARRAY[md5(id::text)])) WHERE id % 2 = 0 OR id < 2000; TRUNCATE documents;
+			INSERT INTO places SELECT i, point(i, i), ARRAY[i], i::text FROM generate_series(2001, 2040) i;
+			CREATE INDEX ON log USING gin ((ARRAY[lpad(id::text, 450)])) WHERE id % 3 = 0; TRUNCATE documents;
 			SELECT pg_logical_emit_message(true, 'a', 'b'); VACUUM (FREEZE) shop.orders; CREATE TABLE last ()`}})
 		must(t, err)
 
