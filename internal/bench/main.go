@@ -134,6 +134,17 @@ func printResults(results []result) error {
 			r.median(func(s sample) float64 { return s.lookUp })*1e3,
 			r.median(func(s sample) float64 { return s.memory })/1e6, r.losses)
 	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	fmt.Fprintln(w, "\nserver\tquery\twithout values ms\twith them\tfresh report s\tper 10 M calls\tits MB\t")
+	for _, r := range results {
+		if bare, fresh := r.median(func(s sample) float64 { return s.bare }), r.median(func(s sample) float64 { return s.fresh }); bare > 0 {
+			fmt.Fprintf(w, "%s\t%s\t%.0f\t%.2f×\t%.2f\t%.2f\t%.0f\t\n", r.server, r.query, bare*1e3,
+				r.median(func(s sample) float64 { return s.traced / s.bare }), fresh,
+				fresh*1e7/r.median(func(s sample) float64 { return s.calls }), r.median(func(s sample) float64 { return s.freshMemory })/1e6)
+		}
+	}
 	if err := w.Flush(); err != nil || *peerRuns == 0 {
 		return err
 	}

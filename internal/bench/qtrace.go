@@ -31,6 +31,8 @@ type result struct {
 type sample struct {
 	native, traced, calls, bytes     float64
 	toReport, report, lookUp, memory float64
+	// bare is traced with no values read. fresh is a report that cannot use the saved explanation.
+	bare, fresh, freshMemory float64
 }
 
 func (r *result) sorted(figure func(sample) float64) []float64 {
@@ -55,8 +57,19 @@ func (r *result) measure(ctx context.Context, cluster *postgres.Cluster, runs in
 			return err
 		}
 		s := sample{native: slices.Min(native)}
+		if r.scale == 1 {
+			if err := r.trace(ctx, cluster, output, &s, "--no-values"); err != nil {
+				return err
+			}
+			s.bare = s.traced
+		}
 		if err := r.trace(ctx, cluster, output, &s); err != nil {
 			return err
+		}
+		if r.scale == 1 {
+			if err := explainAfresh(ctx, output, &s); err != nil {
+				return err
+			}
 		}
 		if err := read(ctx, output, &s); err != nil {
 			return err
@@ -89,8 +102,8 @@ func timeStatements(ctx context.Context, cluster *postgres.Cluster, statements .
 	return times, nil
 }
 
-func (r *result) trace(ctx context.Context, cluster *postgres.Cluster, output string, s *sample) error {
-	cmd := exec.CommandContext(ctx, *qtrace, "run", "--dsn", cluster.DSN(), "-c", r.sql, "-o", output, "--json")
+func (r *result) trace(ctx context.Context, cluster *postgres.Cluster, output string, s *sample, flags ...string) error {
+	cmd := exec.CommandContext(ctx, *qtrace, append([]string{"run", "--dsn", cluster.DSN(), "-c", r.sql, "-o", output, "--json"}, flags...)...)
 	var stdout, said bytes.Buffer
 	cmd.Stdout = &stdout
 	stderr, err := cmd.StderrPipe()
@@ -125,6 +138,20 @@ func (r *result) trace(ctx context.Context, cluster *postgres.Cluster, output st
 	}
 	s.calls, s.traced, s.toReport = report.Calls, report.Traced.Seconds(), (elapsed - report.Traced).Seconds()
 	s.memory = peakMemory(cmd.ProcessState)
+	return nil
+}
+
+// explainAfresh times a report as it is on a trace that another build saved.
+func explainAfresh(ctx context.Context, path string, s *sample) error {
+	profile := path + ".json"
+	if err := os.WriteFile(profile, []byte("{}"), 0o600); err != nil {
+		return err
+	}
+	cmd, began := exec.CommandContext(ctx, *qtrace, "report", path, "--profile", profile), time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("qtrace report: %w\n%s", err, out)
+	}
+	s.fresh, s.freshMemory = time.Since(began).Seconds(), peakMemory(cmd.ProcessState)
 	return nil
 }
 

@@ -19,7 +19,7 @@ static void end(CustomScanState *node) {}
 static void rewind_rows(CustomScanState *node) { ((ThreeRows *) node)->made = 0; }
 
 static TupleTableSlot *next(CustomScanState *node) {
-	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ps.ps_ResultTupleSlot);
 	return ((ThreeRows *) node)->made++ < 3 ? ExecStoreAllNullTuple(slot) : slot;
 }
 
