@@ -17,22 +17,8 @@ import (
 // The losses that repeat what Reader.Cut says.
 const recordingCutLoss, fileCutLoss = "cut", "file_cut_off"
 
-// reading is action for a command whose first argument is a trace. It warns of
-// what the trace lacks, so that no view can leave that out.
-func reading(work func(page *view.Page, r *trace.Reader, args []string) error) func(*cobra.Command, []string) error {
-	return action(func(page *view.Page, args []string) error {
-		r, err := openTrace(args[0])
-		if err != nil {
-			return err
-		}
-		defer func() { _ = r.Close() }()
-		warnOfLosses(r)
-		return work(page, r, args)
-	})
-}
-
-// explaining gives a command --profile and its work, which is as for reading but
-// with the engine's knowledge of the trace.
+// explaining gives a command --profile and its work on the trace that is its first
+// argument. It warns of what the trace lacks, so that no view can leave that out.
 func explaining(command *cobra.Command, work func(page *view.Page, t *explain.Trace, args []string) error) *cobra.Command {
 	var profile []byte
 	addProfileFlag(command, &profile)

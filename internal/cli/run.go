@@ -72,6 +72,7 @@ Ctrl-C cancels the statement and keeps what was recorded.`,
 	flags.Var((*durationFlag)(&request.LockTimeout), "lock-timeout", "wait at most `D` for a lock")
 	flags.Var((*sizeFlag)(&f.MaxSize), "max-size", "stop recording before the trace outgrows `SIZE`; 0 for no limit")
 	flags.BoolVar(&f.TimeEveryCall, "time-every-call", false, "read the clock at every call and return, which is slower")
+	flags.BoolVar(&request.NoValues, "no-values", false, "read no memory: record calls, but no operators, pages or locks")
 	flags.BoolVar(&f.json, "json", false, "write the report as JSON")
 	return command
 }

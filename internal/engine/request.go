@@ -48,6 +48,8 @@ type Request struct {
 
 	// Profile adds to what the engine knows of its functions.
 	Profile Profile
+	// NoValues records calls and their registers alone.
+	NoValues bool
 
 	// Progress, if not nil, is told of each step as it begins.
 	Progress func(Step)

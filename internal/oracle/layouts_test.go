@@ -37,6 +37,25 @@ func TestOtherLayoutsGiveANoticeAndNoWrongAnswers(t *testing.T) {
 	})
 }
 
+func TestNoValuesAreReadOnRequest(t *testing.T) {
+	onServers(t, testenv.Postgres(t)[:1], "", func(t *testing.T, db *database) {
+		r, err := db.run(t, run.Options{Request: engine.Request{Statement: "SELECT count(*) FROM pg_class", NoValues: true}})
+		must(t, err)
+		expectCallsAlone(t, r)
+	})
+}
+
+func expectCallsAlone(t *testing.T, r traced) {
+	if e := r.E; e.Interpreted || len(e.Notices) != 1 || len(e.Tree) < 500 {
+		t.Errorf("there are the notices %q, and %d paths", e.Notices, len(e.Tree))
+	}
+	for _, f := range r.Functions() {
+		if len(f.Values) > 0 {
+			t.Errorf("%s has values", f.Name)
+		}
+	}
+}
+
 // The version is a string in the server's file, so a copy can claim another.
 func TestAnUnknownVersionGivesCallsWithoutValues(t *testing.T) {
 	testenv.Ptrace(t)
@@ -48,12 +67,8 @@ func TestAnUnknownVersionGivesCallsWithoutValues(t *testing.T) {
 	must(t, err)
 	defer cluster.Close()
 	r := (&database{dsn: cluster.DSN()}).trace(t, "SELECT count(*) FROM pg_class")
-	if e := r.E; r.Context().EngineVersion[0] != '9' || e.Interpreted || len(e.Notices) != 1 || len(e.Tree) < 500 {
-		t.Errorf("version %s has the notices %q, and %d paths", r.Context().EngineVersion, e.Notices, len(e.Tree))
+	if version := r.Context().EngineVersion; version[0] != '9' {
+		t.Fatal("the version is ", version)
 	}
-	for _, f := range r.Functions() {
-		if len(f.Values) > 0 {
-			t.Errorf("%s has values", f.Name)
-		}
-	}
+	expectCallsAlone(t, r)
 }

@@ -113,6 +113,17 @@ func TestPhasesFollowTheFlowOfRows(t *testing.T) {
 	})
 }
 
+func TestWorkersCountInTheirOperators(t *testing.T) {
+	const schema = "CREATE TABLE t WITH (parallel_workers = 2) AS SELECT generate_series(1, 3000) AS id"
+	onServers(t, testenv.Postgres(t), schema, func(t *testing.T, db *database) {
+		e := db.trace(t, "SET parallel_setup_cost = 0; SET parallel_leader_participation = off; SELECT count(*) FROM t").E
+		if got := outline(e); got != "Finalize Aggregate 1/1\n Gather 2/1\n  Partial Aggregate 2/2\n   Parallel Seq Scan on t 3000/2" || e.Operators[3].Workers != 2 {
+			t.Fatal(got)
+		}
+		checkCostsAddUp(t, e)
+	})
+}
+
 func TestAnUnmatchedOperatorSaysSo(t *testing.T) {
 	onServers(t, testenv.Postgres(t), nestingSchema, func(t *testing.T, db *database) {
 		result, err := db.run(t, run.Options{Request: engine.Request{

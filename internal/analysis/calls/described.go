@@ -48,7 +48,15 @@ func Plain(calls iter.Seq2[*trace.Call, error]) List {
 func Named(t *explain.Trace, functions []trace.FunctionID) List {
 	return func(yield func(*Described, error) bool) {
 		if e, err := t.Explanation(); err != nil || !e.Interpreted {
-			Plain(t.Calls(trace.Filter{Functions: functions}))(yield)
+			distrusted := err == nil && t.Knowledge.NewInterpreter != nil
+			for d, err := range Plain(t.Calls(trace.Filter{Functions: functions})) {
+				if distrusted {
+					d.Values = nil
+				}
+				if !yield(d, err) {
+					break
+				}
+			}
 			return
 		}
 		n := &namer{trace: t, yield: yield, storage: storage.NewNames(), prototypes: map[trace.FunctionID]*engine.Prototype{}}

@@ -16,9 +16,13 @@ func (c *Collector) Plans(tree walk.Tree) Plans {
 			*costs(i) = Costs{Cost{ownInstructions[i+1], ownTime[i+1]}, Cost{allInstructions[i+1], allTime[i+1]}}
 		}
 	}
+	ownInstructions, allInstructions := walk.SumWithWorkers(tree, instructions, len(p.Operators))
+	ownTime, allTime := walk.SumWithWorkers(tree, times, len(p.Operators))
+	for id := 1; id <= len(p.Operators); id++ {
+		p.Operators[id-1].Costs = Costs{Cost{ownInstructions[id], ownTime[id]}, Cost{allInstructions[id], allTime[id]}}
+	}
 	sum(len(p.Statements), func(n *walk.Node) int { return int(n.Statement) }, func(i int) *Costs { return &p.Statements[i].Costs })
 	sum(len(p.Routines), func(n *walk.Node) int { return int(n.Routine) }, func(i int) *Costs { return &p.Routines[i].Costs })
-	sum(len(p.Operators), walk.ByOperator, func(i int) *Costs { return &p.Operators[i].Costs })
 	for _, n := range tree {
 		if o := p.Operator(n.Operator); o != nil {
 			o.Calls += n.Calls

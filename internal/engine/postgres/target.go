@@ -18,6 +18,9 @@ func (r *run) target(pid int) (engine.Target, error) {
 		profile = meaning.Profile().Extend(profile)
 	}
 	signatures, err := profile.SignaturesFor(major)
+	if r.request.NoValues {
+		signatures = nil
+	}
 	return engine.Target{
 		PID: pid, Signatures: signatures, Names: profile.NamesFor(major),
 		Module: IsRecordedModule, ModuleMissed: r.noteMissedModule, Workers: Workers(r.outcome.Version, r.noteMissedWorkers),

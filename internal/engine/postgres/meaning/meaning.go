@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"github.com/qtrace/qtrace/internal/engine"
@@ -49,6 +50,11 @@ func Of(r *trace.Reader, extra engine.Profile) (engine.Knowledge, error) {
 	if !known {
 		k.Notices = append(k.Notices, fmt.Sprintf("qtrace knows the structs of PostgreSQL %d to %d, so on this version it "+
 			"records calls but no values, and shows no operators, pages, locks or memory.", Oldest, Newest))
+		k.Profile.Prototypes = extra.Prototypes
+		return k, nil
+	}
+	if r.Totals().Calls > 0 && !slices.ContainsFunc(r.Functions(), func(f trace.Function) bool { return len(f.Values) > 0 }) {
+		k.Notices = append(k.Notices, "This trace was recorded without values, so it has no operators, pages, locks or memory.")
 		return k, nil
 	}
 	k.NewInterpreter = func() engine.Interpreter {
