@@ -80,18 +80,24 @@ Function Scan 2/1
 	})
 }
 
-// checkCostsAddUp holds for plans in which every operator is called by its parent, and none recurses.
+// checkCostsAddUp holds the top operator's total against the calls that were made in any operator.
 func checkCostsAddUp(t *testing.T, e *explain.Explanation) {
+	var calls, tops uint64
+	for _, n := range e.Tree {
+		if n.Operator != 0 && e.Tree[n.Parent].Operator == 0 {
+			calls += n.Instructions
+		}
+	}
 	for _, o := range e.Operators {
-		sum := o.Self.Instructions
-		for _, child := range e.Operators {
-			if child.Parent == o.ID {
-				sum += child.Total.Instructions
-			}
+		if o.Parent == 0 {
+			tops += o.Total.Instructions
 		}
-		if sum != o.Total.Instructions || o.Self.Instructions == 0 {
-			t.Errorf("%s has %d instructions of its own and %d with its children's, but a total of %d", o.Label(), o.Self.Instructions, sum, o.Total.Instructions)
+		if o.Self.Instructions == 0 {
+			t.Errorf("%s has no instructions of its own", o.Label())
 		}
+	}
+	if tops != calls {
+		t.Errorf("the plans have %d instructions, and their calls %d", tops, calls)
 	}
 }
 

@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"slices"
+
 	"github.com/qtrace/qtrace/internal/analysis/walk"
 	"github.com/qtrace/qtrace/internal/engine"
 )
@@ -16,11 +18,8 @@ func (c *Collector) Plans(tree walk.Tree) Plans {
 			*costs(i) = Costs{Cost{ownInstructions[i+1], ownTime[i+1]}, Cost{allInstructions[i+1], allTime[i+1]}}
 		}
 	}
-	ownInstructions, allInstructions := walk.SumWithWorkers(tree, instructions, len(p.Operators))
-	ownTime, allTime := walk.SumWithWorkers(tree, times, len(p.Operators))
-	for id := 1; id <= len(p.Operators); id++ {
-		p.Operators[id-1].Costs = Costs{Cost{ownInstructions[id], ownTime[id]}, Cost{allInstructions[id], allTime[id]}}
-	}
+	sum(len(p.Operators), walk.ByOperator, func(i int) *Costs { return &p.Operators[i].Costs })
+	p.totalByPlan()
 	sum(len(p.Statements), func(n *walk.Node) int { return int(n.Statement) }, func(i int) *Costs { return &p.Statements[i].Costs })
 	sum(len(p.Routines), func(n *walk.Node) int { return int(n.Routine) }, func(i int) *Costs { return &p.Routines[i].Costs })
 	for _, n := range tree {
@@ -46,6 +45,21 @@ func (c *Collector) Plans(tree walk.Tree) Plans {
 		}
 	}
 	return p
+}
+
+// totalByPlan makes totals add up along the plan. Calls do not always nest as it does:
+// a worker's have no caller, and a CTE's are beneath whichever scan asked first.
+func (p *Plans) totalByPlan() {
+	var ordered []*Operator
+	for o := range p.InPlanOrder() {
+		o.Total, ordered = o.Self, append(ordered, o)
+	}
+	for _, o := range slices.Backward(ordered) {
+		if parent := p.Operator(o.Parent); parent != nil {
+			parent.Total.Instructions += o.Total.Instructions
+			parent.Total.Time += o.Total.Time
+		}
+	}
 }
 
 // phases divides a lifetime at the first row, or for an operator that builds, where it has built.

@@ -91,7 +91,7 @@ func (e *emitter) readDue(depth int) {
 // emitRunDue pops the entries of calls that are over. It runs those of the calls that
 // are returning now; the others were left by a longjmp, or returned unseen.
 func (e *emitter) emitRunDue() {
-	done := e.NewLabel()
+	marked, done := e.NewLabel(), e.NewLabel()
 	e.Align(16)
 	e.runDue = e.Here()
 	e.Push(duePointer, x86.RCX)
@@ -107,9 +107,16 @@ func (e *emitter) emitRunDue() {
 	e.Store(asm.Word, dueTop, scratch)
 	e.JumpIf(asm.NotEqual, next)
 	e.Test(x86.RCX)
-	e.JumpIf(asm.Equal, done)
+	e.JumpIf(asm.Equal, marked)
 	e.CallVia(asm.R(x86.RCX))
 	e.Jump(next)
+
+	// Calls that led to the mark by jumps, from module to module, return with it.
+	e.Bind(marked)
+	e.LoadWord(scratch, dueTop)
+	e.Lea(x86.RCX, asm.Stack(runDueDepth))
+	e.From(asm.Add, asm.Qword, x86.RCX, due(layout.DueSP))
+	e.JumpIf(asm.Equal, next)
 	e.Bind(done)
 	e.Pop(duePointer, x86.RCX)
 	e.Return()
