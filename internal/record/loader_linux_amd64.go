@@ -83,6 +83,11 @@ func (r *Recording) addModules(p *process) {
 	if err != nil {
 		return
 	}
+	r.naming.Lock()
+	p.space.update(maps, loaded)
+	p.space.dateLibraries(loaded)
+	r.naming.Unlock()
+
 	before := slices.Clone(p.modules)
 	r.installModules(p, maps)
 	fresh := slices.DeleteFunc(slices.Clone(p.modules), func(m *module) bool { return slices.Contains(before, m) })
@@ -90,8 +95,6 @@ func (r *Recording) addModules(p *process) {
 	// The encoder must not meet a call through the new doors before it knows of them.
 	r.naming.Lock()
 	defer r.naming.Unlock()
-	p.space.update(maps, loaded)
-	p.space.dateLibraries(loaded)
 	from := loaded
 	if len(fresh) > 0 {
 		if armed, err := r.arm(p, fresh); err == nil {
