@@ -51,7 +51,7 @@ func (ts *translations) of(p *procfs.Process, text procfs.Mapping, o Options) (*
 		t.module, t.err = translateModule(file, text.Path, ts.nextSite, o)
 	}
 	if t.err == nil && t.passesExceptions() {
-		t.err = errors.New("C++ exceptions may pass through it")
+		t.err = errors.New("it calls C++ code, whose exceptions may pass through it")
 	}
 	if t.err == nil {
 		ts.nextSite += uint32(len(t.Translation.Sites))

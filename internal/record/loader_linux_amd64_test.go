@@ -74,7 +74,7 @@ func TestExceptionsPassThroughPlugins(t *testing.T) {
 	var missed []string
 	o := record.Options{Module: l.isPlugin, ModuleMissed: func(name string, cause error) { missed = append(missed, fmt.Sprint(name, ": ", cause)) }}
 	r := l.record(o, func() { l.runPlugins(101) })
-	if len(missed) != 1 || !strings.HasPrefix(missed[0], "passes.so: C++") || r.Losses()["unrecorded_module_calls"] != 2 {
+	if len(missed) != 1 || !strings.HasPrefix(missed[0], "passes.so: it calls C++") || r.Losses()["unrecorded_module_calls"] != 2 {
 		t.Errorf("missed %q, with the losses %v", missed, r.Losses())
 	}
 	if calls := callsOf(t, r, "recover"); len(calls) != 1 || calls[0].Result != 100 {
