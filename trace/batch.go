@@ -1,13 +1,12 @@
 package trace
 
 import (
-	"iter"
 	"runtime"
 	"sync"
 	"time"
 )
 
-// maxDecoders bounds the chunks that Batches decodes ahead.
+// maxDecoders bounds the chunks that EachBatch decodes at once.
 const maxDecoders = 4
 
 // Batch is a run of one thread's calls, in the order in which they started.
@@ -18,7 +17,6 @@ type Batch struct {
 	Stalls []Stall
 
 	cursor *cursor
-	err    error
 }
 
 // Span is the outline of a call. Its fields mean what they do in a Call.
@@ -42,46 +40,45 @@ type Stall struct {
 // Call sets out to the whole of the call that Spans[i] outlines. It reuses the storage of out.Values.
 func (b *Batch) Call(i int, out *Call) { b.cursor.fillReusing(i, out, out.Values) }
 
-// Batches yields all of a thread's calls, several times faster than Calls does
-// when few of them are wanted whole. The *Batch is reused. An error ends the sequence.
-func (r *Reader) Batches(thread ThreadID) iter.Seq2[*Batch, error] {
-	return func(yield func(*Batch, error) bool) {
-		line := r.timeline(thread)
-		ready := make([]chan *Batch, min(len(line), maxDecoders, runtime.GOMAXPROCS(0)+1))
-		var decoding sync.WaitGroup
-		decode := func(b *Batch, position int) {
-			decoding.Go(func() {
-				b.load(line[position])
-				ready[position%len(ready)] <- b
-			})
-		}
-		for i := range ready {
+// EachBatch shows visit all of a thread's calls, until it returns false. This is several
+// times faster than Calls when few of them are wanted whole. The *Batch is reused.
+//
+// Batches come in order and one at a time, but on whichever goroutine decoded them,
+// since moving one to another processor's cache takes longer than most visits.
+func (r *Reader) EachBatch(thread ThreadID, visit func(*Batch) bool) (err error) {
+	line := r.timeline(thread)
+	if len(line) == 0 {
+		return nil
+	}
+	// A turn is false once the visits are over.
+	turns := make([]chan bool, min(len(line), maxDecoders, runtime.GOMAXPROCS(0)))
+	for i := range turns {
+		turns[i] = make(chan bool, 1)
+	}
+	turns[0] <- true
+	var decoders sync.WaitGroup
+	for i := range turns {
+		decoders.Go(func() {
 			b := &Batch{cursor: r.takeCursor()}
 			defer b.cursor.release()
-			ready[i] = make(chan *Batch, 1)
-			decode(b, i)
-		}
-		defer decoding.Wait()
-		for position := range line {
-			b := <-ready[position%len(ready)]
-			if b.err != nil {
-				yield(nil, b.err)
-				return
+			goOn := true
+			for position := i; position < len(line) && goOn; position += len(turns) {
+				failed := b.load(line[position])
+				if goOn = <-turns[i]; goOn {
+					err, goOn = failed, failed == nil && visit(b)
+				}
+				turns[(i+1)%len(turns)] <- goOn
 			}
-			if !yield(b, nil) {
-				return
-			}
-			if next := position + len(ready); next < len(line) {
-				decode(b, next)
-			}
-		}
+		})
 	}
+	decoders.Wait()
+	return err
 }
 
-func (b *Batch) load(c *indexedChunk) {
+func (b *Batch) load(c *indexedChunk) error {
 	k := b.cursor
-	if b.err = k.load(c); b.err != nil {
-		return
+	if err := k.load(c); err != nil {
+		return err
 	}
 	events := k.chunk.events
 	b.Spans = resize(b.Spans, len(k.calls))
@@ -109,4 +106,5 @@ func (b *Batch) load(c *indexedChunk) {
 		}
 		b.Stalls = append(b.Stalls, Stall{Start: stall.from, End: stall.to, Calls: started, Depth: depth})
 	}
+	return nil
 }

@@ -13,10 +13,7 @@ func compareBatches(t *testing.T, r *Reader, threads []*naiveThread) {
 		var calls []Call
 		var stalled []time.Duration
 		var open []int
-		for b, err := range r.Batches(want.id) {
-			if err != nil {
-				t.Fatal(err)
-			}
+		err := r.EachBatch(want.id, func(b *Batch) bool {
 			stalls := b.Stalls
 			for i := 0; ; i++ {
 				for ; len(stalls) > 0 && stalls[0].Calls == i; stalls = stalls[1:] {
@@ -30,18 +27,25 @@ func compareBatches(t *testing.T, r *Reader, threads []*naiveThread) {
 				var c Call
 				b.Call(i, &c)
 				if outline := (Span{c.Function, int32(c.Depth), c.Start, c.End, c.EndInstructions - c.StartInstructions}); b.Spans[i] != outline {
-					t.Fatalf("call %d has the span %+v, not %+v", c.ID, b.Spans[i], outline)
+					t.Errorf("call %d has the span %+v, not %+v", c.ID, b.Spans[i], outline)
 				}
 				open = append(open[:c.Depth], len(calls))
 				calls, stalled = append(calls, c), append(stalled, 0)
 			}
+			return true
+		})
+		if err != nil {
+			t.Fatal(err)
 		}
 		wantCalls(t, "batches", calls, want.calls)
 		if !slices.Equal(stalled, want.stalled) {
 			t.Errorf("calls were stalled for %v, not %v", stalled, want.stalled)
 		}
-		for range r.Batches(want.id) {
-			break // with chunks still being decoded
+		for last := 1; last <= min(len(r.timeline(want.id)), 6); last++ {
+			visits := 0
+			if err := r.EachBatch(want.id, func(*Batch) bool { visits++; return visits < last }); err != nil || visits != last {
+				t.Errorf("%d visits, when visit %d stopped them: %v", visits, last, err)
+			}
 		}
 	}
 }

@@ -107,6 +107,18 @@ func (x *columnEncoder) encode(e *encoder, words []uint64, rows []int32) {
 	e.deltas(deltas)
 }
 
+// warm reads through words in order, which the processor does far sooner than it fetches
+// them by column from the cache of the processor that collected them.
+//
+//go:noinline
+func warm(words []uint64) (sum uint64) {
+	const perLine = 8
+	for i := 0; i < len(words); i += perLine {
+		sum += words[i]
+	}
+	return sum
+}
+
 func allEqual(words []uint64, rows []int32, v uint64) bool {
 	for _, row := range rows {
 		if words[row] != v {

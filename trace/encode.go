@@ -90,6 +90,7 @@ func (x *chunkEncoder) encodeBody() {
 	x.flushBlock(&x.body)
 	x.block.readings(c)
 	x.flushBlock(&x.body)
+	warm(c.words)
 	x.columns.each(c, &x.paths, func(words []uint64, rows []int32) { x.words.encode(&x.block, words, rows) })
 	x.flushBlock(&x.body)
 	x.block.floats(c)

@@ -98,20 +98,18 @@ func (w *Walk) fail(err error) {
 }
 
 func (w *Walk) walkThread() {
-	for batch, err := range w.reader.Batches(w.thread) {
-		if err != nil {
-			w.fail(err)
-			return
-		}
+	err := w.reader.EachBatch(w.thread, func(batch *trace.Batch) bool {
 		next := 0
 		for _, stall := range batch.Stalls {
 			w.visit(batch, next, stall.Calls)
 			next = stall.Calls
 			w.stall(stall)
 		}
-		if w.visit(batch, next, len(batch.Spans)); w.err != nil {
-			return
-		}
+		w.visit(batch, next, len(batch.Spans))
+		return w.err == nil
+	})
+	if w.fail(err); w.err != nil {
+		return
 	}
 	w.popTo(0)
 	w.current = nil
