@@ -86,10 +86,17 @@ func (f *finder) groupByFunction(nodes selection, free []time.Duration) []group 
 	return groups
 }
 
+// callees groups what a group calls. A function's calls of itself count as part of it.
 func (f *finder) callees(g group, times []time.Duration) []group {
 	var below selection
-	for _, i := range g.roots {
-		below = append(below, f.children[i]...)
+	for own := slices.Clone(g.roots); len(own) > 0; own = own[1:] {
+		for _, child := range f.children[own[0]] {
+			if f.ID(int(child)) == g.function {
+				own = append(own, child)
+			} else {
+				below = append(below, child)
+			}
+		}
 	}
 	return f.groupByFunction(below, times)
 }

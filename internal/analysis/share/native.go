@@ -47,11 +47,17 @@ func (e *Estimate) estimate(r *trace.Reader) error {
 		}
 		sum.parallel = sum.parallel || n.Worker
 	}
-	if e.NsPerInstruction = defaultRate; r.Context().Error == "" && r.Cut() == "" {
-		e.calibrate(r.Context().Native, sum)
+	e.NsPerInstruction = defaultRate
+	libraries := 1.0
+	if native := r.Context().Native; native != nil && r.Context().Error == "" && r.Cut() == "" && !sum.parallel {
+		libraries = sum.fitLibraries(*native)
+		e.calibrate(*native, sum)
 	}
 	fraction := 0.5 // carried on, so that many tiny nodes still add up
 	for i := range e.Tree {
+		if kinds[i] == timed {
+			e.Self[i] = time.Duration(libraries * float64(e.Self[i]))
+		}
 		if kinds[i] == counted {
 			var whole float64
 			whole, fraction = math.Modf(float64(instructions[i])*e.NsPerInstruction + fraction)
@@ -130,6 +136,12 @@ func lessOverhead(measured time.Duration, calls uint64, overhead time.Duration) 
 	rest := max(float64(measured)-ours, 0)
 	if rest < ours {
 		rest *= (1 + rest/ours) / 2
+	}
+	// Unrecorded, the processor overlaps a short call with its caller's work and has
+	// its caches to itself. perf finds ICU's comparisons this much quicker.
+	const short, quicker = time.Microsecond, 0.8
+	if rest < float64(calls)*float64(short) {
+		rest *= quicker
 	}
 	return time.Duration(rest)
 }

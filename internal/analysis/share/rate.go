@@ -26,15 +26,28 @@ type amounts struct {
 	parallel     bool
 }
 
+// fitLibraries shrinks the libraries' time to what the native run can have had
+// room for, and returns the factor.
+func (a *amounts) fitLibraries(native time.Duration) float64 {
+	const mostShrinking = 0.25 // beyond which the runs did different work
+	room := float64(native-a.times[sleeping]) - float64(a.instructions)*leastRate
+	if room <= 0 || room >= float64(a.times[timed]) {
+		return 1
+	}
+	factor := max(room/float64(a.times[timed]), mostShrinking)
+	a.times[timed] = time.Duration(factor * float64(a.times[timed]))
+	return factor
+}
+
 // calibrate gives the instructions what libraries and waits leave of the native
 // time. It leans on that as far as it is large against what may have differed
 // between the runs.
-func (r *Rate) calibrate(native *time.Duration, a amounts) {
-	if native == nil || a.instructions == 0 || a.parallel {
+func (r *Rate) calibrate(native time.Duration, a amounts) {
+	if a.instructions == 0 {
 		return
 	}
 	instructions := float64(a.instructions)
-	measured := float64(*native-a.times[timed]-a.times[blocking]-a.times[sleeping]) / instructions
+	measured := float64(native-a.times[timed]-a.times[blocking]-a.times[sleeping]) / instructions
 	if measured < leastRate/unsound || measured > mostRate*unsound {
 		return
 	}

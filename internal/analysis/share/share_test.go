@@ -76,7 +76,7 @@ func TestOurOwnDoingCountsAsNothing(t *testing.T) {
 	expect(t, e, "read_request", 0, 0)
 	expect(t, e, "instrument", 0, 0)
 	expect(t, e, "copy", 0, 20*time.Microsecond)
-	expect(t, e, "compare", ms, 0)
+	expect(t, e, "compare", 800*time.Microsecond, 0)
 	expect(t, e, "sleep", 20*ms, time.Microsecond)
 }
 
@@ -111,6 +111,11 @@ func TestCalibration(t *testing.T) {
 			t.Errorf("%s: got %+v, want %v", name, e.Rate, c.want)
 		}
 	}
+}
+
+func TestLibrariesFitInTheNativeTime(t *testing.T) {
+	e := estimate(t, 17*ms, func(r recording) { r.work("execute", 1e8, func() { r.library("optimize", 1, 20*ms) }) })
+	expect(t, e, "optimize", 10*ms, time.Microsecond)
 }
 
 func TestPhasesAndCategories(t *testing.T) {
