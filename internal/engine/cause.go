@@ -57,7 +57,7 @@ const (
 
 // Blanks are what a cause's sentences may ask for.
 var Blanks = []string{
-	"count", "times", "time", "operator", "table", "rows", "pages", "routine", "function", "lock", "written",
+	"count", "times", "time", "operator", "table", "rows", "pages", "routine", "function", "lock", "written", "images",
 }
 
 // Blank matches a blank in a sentence.

@@ -181,7 +181,7 @@ func (f *finder) consider(c candidate) {
 	case engine.Repetition:
 		fresh = all.without(f.repeated)
 	}
-	const leastFresh = 0.2
+	const leastFresh = 0.1
 	whole, news := f.Share(f.time(c.nodes)), f.Share(f.time(fresh))
 	if news < max(least, leastFresh*whole) || 100*whole < float64(c.LeastPercent) {
 		return
@@ -261,5 +261,5 @@ func (f *finder) namedIn(c candidate) []catalog.ID {
 		}
 	}
 	ids := heaviestFirst(times)
-	return slices.DeleteFunc(ids[:min(len(ids), most)], func(id catalog.ID) bool { return times[id] < f.time(c.nodes)/50 })
+	return ids[:min(len(ids), most)]
 }

@@ -166,7 +166,7 @@ func (f *finder) names(ids []catalog.ID) []string {
 	var named, nameless []string
 	for _, id := range ids {
 		list, function := &named, &f.Catalog.Functions[id]
-		if function.Nameless() {
+		if function.Nameless() && !function.Library {
 			list = &nameless
 		}
 		for _, name := range []string{function.SourceName(), function.Name} {

@@ -17,6 +17,9 @@ func (f *finder) blanks(c candidate, operator *operators.Operator, count uint64)
 	if count > 0 {
 		values["{count}"], values["{times}"] = grouped(count), times(count)
 	}
+	if log := f.Log.Total; log.Images > 0 && log.Records <= count {
+		values["{images}"] = plural(log.Images, "full-page image") // of the whole trace, so only where this is all its logging
+	}
 	if routine := f.Routine(owner(f, c.nodes, 0.6, routineOf)); routine != nil {
 		values["{routine}"] = routine.Name
 	}

@@ -26,15 +26,15 @@ type amounts struct {
 	parallel     bool
 }
 
-// fitLibraries shrinks the libraries' time to what the native run can have had
-// room for, and returns the factor.
+// fitLibraries gives the libraries their part of the shortfall, where the native
+// run was quicker than they and the instructions should be. It returns the factor.
 func (a *amounts) fitLibraries(native time.Duration) float64 {
 	const mostShrinking = 0.25 // beyond which the runs did different work
-	room := float64(native-a.times[sleeping]) - float64(a.instructions)*leastRate
-	if room <= 0 || room >= float64(a.times[timed]) {
+	room, expected := float64(native-a.times[sleeping]), float64(a.instructions)*defaultRate+float64(a.times[timed])
+	if room >= expected || room <= mostShrinking*expected {
 		return 1
 	}
-	factor := max(room/float64(a.times[timed]), mostShrinking)
+	factor := room / expected
 	a.times[timed] = time.Duration(factor * float64(a.times[timed]))
 	return factor
 }
@@ -43,7 +43,8 @@ func (a *amounts) fitLibraries(native time.Duration) float64 {
 // time. It leans on that as far as it is large against what may have differed
 // between the runs.
 func (r *Rate) calibrate(native time.Duration, a amounts) {
-	if a.instructions == 0 {
+	// A run that was cold, or met a lock, waited as the native one did not.
+	if a.instructions == 0 || a.times[blocking] > native/10 {
 		return
 	}
 	instructions := float64(a.instructions)
