@@ -75,7 +75,7 @@ func (p Patterns) Validate() error {
 		if pattern == "" || pattern != strings.TrimSpace(pattern) {
 			return fmt.Errorf("[%d]: the pattern is empty, or has a space at an end; give a name, with * for any text", i)
 		}
-		if at := strings.IndexAny(pattern, `^$|%\`); at >= 0 {
+		if at := strings.IndexAny(pattern, `^$|%?\`); at >= 0 {
 			return fmt.Errorf("[%d]: %c has no meaning in a pattern; give a name, with * for any text", i, pattern[at])
 		}
 	}

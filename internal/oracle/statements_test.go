@@ -170,3 +170,13 @@ func TestARecheckIsAPlanOfItsOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestComputingAnIndexScansKeysIsNoLoop(t *testing.T) {
+	onServers(t, testenv.Postgres(t), nestingSchema, func(t *testing.T, db *database) {
+		e := db.trace(t, `SET enable_seqscan = off; SET enable_bitmapscan = off;
+			SELECT id FROM parent WHERE id <= (SELECT 3); SELECT ctid FROM parent WHERE id <= length(now()::date::text)`).E
+		if got := outline(e); got != "Index Only Scan using parent_pkey on parent 3/1\n Result 1/1\nIndex Scan using parent_pkey on parent 10/1" {
+			t.Error(got)
+		}
+	})
+}

@@ -67,6 +67,8 @@ type object struct {
 	execution *execution
 	// looping says that it has been asked for rows since it was built or rewound.
 	looping bool
+	// firstAsk is the call that began the loop.
+	firstAsk engine.Mark
 }
 
 // timing is what phases are made from.
@@ -255,7 +257,7 @@ func (c *Collector) Asked() {
 	}
 	o.End = max(o.End, call.End)
 	if !c.current.looping {
-		c.current.looping = true
+		c.current.looping, c.current.firstAsk = true, c.walk.Mark()
 		o.Loops++
 		if c.thread != t.worker {
 			t.worker = c.thread
@@ -282,8 +284,11 @@ func (c *Collector) Obscured(address uint64, reason string) {
 	}
 }
 
-// Rewound implements engine.PlanFacts.
-func (c *Collector) Rewound() { c.current.looping = false }
+// Rewound implements engine.PlanFacts. An operator that rewinds itself as it starts,
+// as an index scan does to compute its keys, is still in the same loop.
+func (c *Collector) Rewound() {
+	c.current.looping = c.current.looping && c.walk.Inside(c.current.firstAsk)
+}
 
 // InRoutine implements engine.PlanFacts.
 func (c *Collector) InRoutine(kind engine.RoutineKind, name string) {

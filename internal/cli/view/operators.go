@@ -59,7 +59,7 @@ func (p *Page) drawPlan(e *explain.Explanation, limit int, columns []text.Column
 	for _, row := range rows {
 		o := row.Operator
 		indent := strings.Repeat("  ", min(row.depth, maxPlanIndent))
-		if o.ID == o.Plan && len(e.Statements) > 1 {
+		if o.ID == o.Plan && (len(e.Statements) > 1 || e.Statement(o.Statement).Nested()) {
 			table.Row(append(make([]string, len(columns)), indent+p.faint(statementHeading(e, o)))...)
 		}
 		cells := []string{fmt.Sprint(o.ID)}

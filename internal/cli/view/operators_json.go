@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/qtrace/qtrace/internal/analysis/explain"
@@ -15,6 +16,7 @@ type operatorJSON struct {
 	Name          string                   `json:"name"`
 	Type          string                   `json:"type"`
 	Target        *string                  `json:"target"`
+	Schema        *string                  `json:"schema"`
 	Relation      *string                  `json:"relation"`
 	Index         *string                  `json:"index"`
 	Relationship  *string                  `json:"relationship"`
@@ -72,7 +74,7 @@ func operatorAsJSON(e *explain.Explanation, o *operators.Operator) operatorJSON 
 	j := operatorJSON{
 		ID: o.ID, Name: o.Name, Type: o.Type, Target: orNull(o.Target), Relation: orNull(o.Relation.Name), Index: orNull(o.Index.Name),
 		Relationship: orNull(o.Relationship), EstimatedRows: o.EstimatedRows, Pruned: o.Pruned, Unmatched: orNull(o.Unmatched),
-		Rows: o.Rows, Phases: []operatorPhaseJSON{},
+		Schema: orNull(cmp.Or(o.Relation.Schema, o.Index.Schema)), Rows: o.Rows, Phases: []operatorPhaseJSON{},
 		Statement: statementJSON{ID: s.ID, Text: s.Text, Nested: s.Nested(), Executions: s.Executions},
 	}
 	if o.Parent != 0 {

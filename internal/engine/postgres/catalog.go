@@ -31,7 +31,7 @@ FROM pg_database d WHERE datname = current_database()`
 
 // endAndKeepCatalog rolls back whatever is open, and saves the names that no call shows.
 func (r *run) endAndKeepCatalog(ctx context.Context) {
-	var catalog meaning.Catalog
+	catalog := meaning.Catalog{Encoding: r.conn.ParameterStatus("server_encoding")}
 	// Schemas that the statement made are there only now, and those that it dropped only afterwards.
 	if r.conn.TxStatus() == 'T' {
 		r.readCatalog(ctx, schemasQuery, &catalog)

@@ -12,6 +12,7 @@ const CatalogAttachment = "postgres catalog"
 // Catalog is a little of the server's catalog, for the names that no call shows.
 type Catalog struct {
 	Database uint32            `json:"database"`
+	Encoding string            `json:"encoding"`
 	Schemas  map[uint32]string `json:"schemas"`
 	// Relations are some whose pages the statement may write out without opening them.
 	Relations []CatalogRelation `json:"relations"`

@@ -72,6 +72,7 @@ type pass struct {
 	// relations outlasts a thread, since every process has the same.
 	relations relations
 	methods   *methods
+	encoding  encoding
 }
 
 // thread is one backend or worker.

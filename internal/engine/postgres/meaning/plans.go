@@ -16,6 +16,8 @@ const recheck = "(recheck of a row that another transaction changed)"
 type planWatcher struct {
 	*thread
 	builds []*build // innermost last: building one plan may run another statement
+	// commands are the utility statements that are running, innermost last.
+	commands []source
 }
 
 func (t *thread) watchPlans() {
@@ -37,43 +39,6 @@ func (t *thread) watchPlans() {
 	t.On("ExecSetExecProcNode", w.replaceMethod)
 	w.watchTargets()
 	t.watchMethods()
-}
-
-func (w *planWatcher) watchStatements() {
-	w.On("ExecutorStart", func(c *engine.Call) {
-		w.facts.Plan.BeginStatement(c.Args[0], w.statementText(c))
-		w.builds = append(w.builds, &build{handle: c.Args[0]})
-	})
-	w.OnEnd("ExecutorStart", w.endBuild)
-	for _, name := range []string{"ExecutorRun", "ExecutorFinish", "ExecutorRewind", "ExecutorEnd"} {
-		w.On(name, func(c *engine.Call) { w.facts.Plan.InStatement(c.Args[0]) })
-	}
-	w.OnEnd("ExecutorEnd", func(c *engine.Call) { w.facts.Plan.EndStatement(c.Args[0]) })
-}
-
-// statementText cuts a statement out of its batch. Only the batch's start is
-// read from memory, but the trace has all of the one that the client sent.
-func (w *planWatcher) statementText(c *engine.Call) string {
-	read := c.Value("statement")
-	if read == nil {
-		return ""
-	}
-	text, whole := string(read.Data), !read.Truncated
-	if sent := w.reader.Context().Statement; !whole && strings.HasPrefix(sent, text) {
-		text, whole = sent, true
-	}
-	location, _ := c.Uint("location")
-	length, _ := c.Uint("length")
-	if start := int(int32(location)); start > 0 {
-		text = text[min(start, len(text)):]
-	}
-	if n := int(int32(length)); int32(location) >= 0 && n > 0 && n <= len(text) {
-		text, whole = text[:n], true
-	}
-	if !whole {
-		text += "…"
-	}
-	return strings.TrimSpace(strings.ToValidUTF8(text, ""))
 }
 
 func (w *planWatcher) building() *build {
@@ -168,7 +133,7 @@ func (w *planWatcher) describeNode(c *engine.Call, rule *engine.OperatorRule) {
 	if provider := c.Text("provider"); provider != "" {
 		n.Name += " (" + provider + ")"
 	}
-	n.Target = c.Text("target")
+	n.Target = w.text(c, "target")
 	planned, _ := c.Uint("planned children")
 	subplan, _ := c.Uint("subplan number")
 	n.plannedChildren, n.subplanNumber = int(planned), int(subplan)
@@ -204,7 +169,7 @@ func (w *planWatcher) linkSubplan(c *engine.Call) {
 	if !ok {
 		return
 	}
-	use := subplanUse{user: c.Args[1], top: top, name: c.Text("subplan"), first: w.Caller(1) == "ExecInitNode"}
+	use := subplanUse{user: c.Args[1], top: top, name: w.text(c, "subplan"), first: w.Caller(1) == "ExecInitNode"}
 	if b := w.building(); b != nil && !b.alone {
 		b.uses = append(b.uses, use)
 	} else {

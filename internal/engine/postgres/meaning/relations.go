@@ -14,6 +14,8 @@ type relation struct {
 	engine.Relation
 	oid       uint32 // zero if only the file is known
 	namespace uint32
+	// relname is Name in the server's encoding.
+	relname string
 }
 
 // file identifies a relation's storage.
@@ -54,6 +56,7 @@ func (t *thread) watchRelations() {
 		t.relations = relations{
 			byOID: map[uint32]*relation{}, byFile: map[file]*relation{}, buffers: map[int32]*buffer{}, catalog: savedCatalog(t.reader),
 		}
+		t.encoding = encoding{charmaps[t.relations.catalog.Encoding]}
 	}
 	t.On("RelationIdGetRelation", func(c *engine.Call) {
 		r := t.learnRelation(c, c.Result)
@@ -83,7 +86,7 @@ func (t *thread) learnRelation(c *engine.Call, address uint64) *relation {
 	case r == nil || r.File != 0:
 		r = &relation{}
 	}
-	if r.oid != uint32(oid) || r.namespace != uint32(namespace) || r.Name != string(name) {
+	if r.oid != uint32(oid) || r.namespace != uint32(namespace) || r.relname != string(name) {
 		if relationKinds[class[1]] == "" {
 			t.Distrust("a relation's kind is not where it belongs")
 			return nil
@@ -92,7 +95,10 @@ func (t *thread) learnRelation(c *engine.Call, address uint64) *relation {
 		if r.oid != 0 && r.oid != uint32(oid) && strings.HasPrefix(string(name), "pg_temp_") {
 			r = &relation{}
 		}
-		t.relations.describe(r, CatalogRelation{OID: uint32(oid), Namespace: uint32(namespace), Name: string(name), Kind: string(class[1:2])}, f)
+		r.relname = string(name)
+		t.relations.describe(r, CatalogRelation{
+			OID: uint32(oid), Namespace: uint32(namespace), Name: t.encoding.decode(r.relname), Kind: string(class[1:2]),
+		}, f)
 	}
 	t.relations.byOID[r.oid], t.opened[address] = r, r
 	if t.facts.Storage != nil {

@@ -16,12 +16,12 @@ func (t *thread) watchRoutines() {
 		if name := c.Bytes("function"); name != nil && names[oid] != string(name) {
 			names[oid] = string(name)
 		}
-		kind, name := engine.Function, names[oid]
+		kind, name := engine.Function, t.encoding.decode(names[oid])
 		if name == "" {
 			name = fmt.Sprint("function ", oid)
 		}
 		if tag, _ := c.Uint("context"); tag == triggerData {
-			kind, name = engine.Trigger, c.Text("trigger")+": "+name
+			kind, name = engine.Trigger, t.text(c, "trigger")+": "+name
 		}
 		t.facts.Plan.InRoutine(kind, name)
 	})
