@@ -74,7 +74,7 @@ func (f *storageFlags) filter(e *explain.Explanation) (storage.Filter, error) {
 		if len(relations) > 0 {
 			var names []string
 			for _, r := range relations[:min(len(relations), 5)] {
-				names = append(names, text.Safe(r.Name))
+				names = append(names, text.Safe(r.QualifiedName()))
 			}
 			remedy = "give one that 'qtrace pages' lists, such as " + strings.Join(names, ", ")
 		}

@@ -40,6 +40,9 @@ type Outcome struct {
 	Crop []string
 	// Attachments are saved with the trace, for the engine to read when it is opened.
 	Attachments map[string][]byte
+	// NameFiles, if not nil, returns an attachment that names those of a trace's relations
+	// which its calls did not. The data is nil if it knows none of them.
+	NameFiles func(relations []Relation) (attachment string, data []byte)
 }
 
 // Result is the first rows of a result, as text. A nil value is NULL.

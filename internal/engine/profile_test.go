@@ -50,7 +50,7 @@ func TestMalformedProfilesPointAtThePlace(t *testing.T) {
 		`{"constants": {"a.b": {"v15": 1}}}`:                                         `1:24: constants["a.b"]: found the key "v15"`,
 		`{"constants": {"a": {"15": 1, "015": 2}}}`:                                  `1:31: constants.a: the key "015" is also on line 1`,
 		`{"constants": {"a": {"15": 0x10}}}`:                                         `1:28: constants.a.15: found "0x10"; expected a value`,
-		`{"barriers": ["Exec?"]}`:                                                    "barriers[0]: ? has no meaning in a pattern",
+		`{"barriers": ["Exec?"]}`:                                                    "1:15: barriers[0]: ? has no meaning in a pattern",
 		`{"barriers": ["a*", "^Exec"]}`:                                              "1:21: barriers[1]: ^ has no meaning in a pattern",
 		`{"barriers": [""]}`:                                                         "1:15: barriers[0]: the pattern is empty",
 		`{"operators": [{"builder": "f", "type": "F", "words": {"v": {"X": "x"}}}]}`: `1:55: operators[0].words: there is no constant "X"`,

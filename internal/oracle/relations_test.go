@@ -8,6 +8,7 @@ import (
 	"github.com/qtrace/qtrace/internal/analysis/storage"
 	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/postgres"
+	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
 	"github.com/qtrace/qtrace/internal/run"
 	"github.com/qtrace/qtrace/internal/testenv"
 )
@@ -69,7 +70,7 @@ func TestRelationsAreNamed(t *testing.T) {
 func TestEvictedPagesAreNamedFromTheCatalog(t *testing.T) {
 	onServers(t, testenv.Postgres(t)[:1], "", func(t *testing.T, db *database) {
 		cluster, err := postgres.StartCluster(t.Context(), postgres.ClusterOptions{
-			BinDir: db.BinDir, Setup: "CREATE TABLE bystander AS SELECT 1 i; CREATE TABLE hog (line text); VACUUM ANALYZE",
+			BinDir: db.BinDir, Setup: "CREATE TABLE bystander AS SELECT 1 i; CREATE TABLE hog (line text); CREATE TABLE secret (); VACUUM ANALYZE",
 			Settings: []engine.Setting{{Name: "shared_buffers", Value: "1MB"}, {Name: "bgwriter_lru_maxpages", Value: "0"}, {Name: "autovacuum", Value: "off"}},
 		})
 		must(t, err)
@@ -82,6 +83,11 @@ func TestEvictedPagesAreNamedFromTheCatalog(t *testing.T) {
 		must(t, err)
 		if got := relationNamed(t, r, "public.bystander"); got.Touches() > 0 || got.Of[engine.PageWritten] == 0 {
 			t.Errorf("got %+v", got)
+		}
+		for _, name := range []string{meaning.CatalogAttachment, "postgres files"} {
+			if data, err := r.Attachment(name); err != nil || len(data) == 0 || strings.Contains(string(data), "secret") {
+				t.Errorf("the attachment %q is %s, %v", name, data, err)
+			}
 		}
 		// It is gone by the time the catalog is read.
 		var nameless []string

@@ -59,6 +59,11 @@ func TestFindEventsAndCallsAgreeWithTheServer(t *testing.T) {
 		expect("page:t/9999")
 		expect("needle", "pg_parse_query: text in query_string", "OidInputFunctionCall: text in str")
 		expect("heap_upd*", "heap_update: name")
+		byName, err := find.Parse("heap_update")
+		must(t, err)
+		if c := collectCalls(t, find.Calls(r.Trace, byName))[0]; c.Operator != 1 || c.ArgumentNames[0] != "relation t" {
+			t.Errorf("heap_update is found in operator %d, with %q", c.Operator, c.ArgumentNames)
+		}
 		expect(db.query(t, "SELECT 't'::regclass::oid")[0][0], "relation_open: argument 0")
 
 		var all, first []events.Event

@@ -13,12 +13,16 @@ const StepExplain engine.Step = "matching operators"
 
 // explain adds its explanation to the closed trace, so that it opens at once, and
 // the keys of the rows that it locked. A trace without them is whole all the same.
-func (c *capture) explain(saving context.Context, server engine.Server) error {
+func (c *capture) explain(saving context.Context, server engine.Server, outcome *engine.Outcome) error {
 	if saving.Err() != nil {
 		return nil
 	}
 	c.step(StepExplain)
 	e, err := c.explanation()
+	if err != nil {
+		return err
+	}
+	stale, err := c.nameFiles(e, outcome)
 	if err != nil {
 		return err
 	}
@@ -28,10 +32,11 @@ func (c *capture) explain(saving context.Context, server engine.Server) error {
 			return err
 		}
 		// An explanation names only the relations that it lacked and the rows that were waited for.
-		if len(known.Relations) > 0 || len(known.Keys) > 0 && e.Locks.Rows.Waits > 0 {
-			if e, err = c.explanation(); err != nil {
-				return err
-			}
+		stale = stale || len(known.Relations) > 0 || len(known.Keys) > 0 && e.Locks.Rows.Waits > 0
+	}
+	if stale {
+		if e, err = c.explanation(); err != nil {
+			return err
 		}
 	}
 	return e.Save(c.writer)
@@ -44,4 +49,20 @@ func (c *capture) explanation() (*explain.Explanation, error) {
 	}
 	defer t.Close()
 	return t.Explain()
+}
+
+// nameFiles reports whether it added names that e lacks.
+func (c *capture) nameFiles(e *explain.Explanation, outcome *engine.Outcome) (bool, error) {
+	if outcome.NameFiles == nil {
+		return false, nil
+	}
+	relations := make([]engine.Relation, len(e.Storage.Relations))
+	for i := range relations {
+		relations[i] = e.Storage.Relations[i].Relation
+	}
+	name, data := outcome.NameFiles(relations)
+	if data == nil {
+		return false, nil
+	}
+	return true, c.writer.Attach(name, data)
 }

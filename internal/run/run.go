@@ -213,7 +213,7 @@ func (c *capture) save(saving context.Context, server engine.Server, outcome *en
 	if err := c.writer.Close(); err != nil {
 		return c.out.explain(err)
 	}
-	if err := c.explain(saving, server); err != nil {
+	if err := c.explain(saving, server, outcome); err != nil {
 		return c.out.explain(err)
 	}
 	cut, err := c.cut()

@@ -60,6 +60,13 @@ func withPlans(t *testing.T, statements ...string) *explain.Trace {
 	}})
 }
 
+func TestAnUnknownPlanIsNoChangeOfPlan(t *testing.T) {
+	known := withPlans(t, "q: Seq/a")
+	if d := compare(t, explain.New(known.Reader, engine.Knowledge{}), known); len(d.Operators) > 0 {
+		t.Errorf("got %+v", d.Operators)
+	}
+}
+
 func TestOperatorAlignment(t *testing.T) {
 	for name, c := range map[string]struct{ a, b, want string }{
 		"another join, with its sides swapped": {"q: Agg .HashJoin ..Seq/a ..Hash ...Seq/b", "q: Agg .Loop ..Seq/b ..Index/a", `

@@ -89,7 +89,11 @@ var rounds = []func(n *planNode, parent key) (key, bool){
 	},
 }
 
+// alignOperators returns none if either plan is unknown, which is no change of plan.
 func alignOperators(sides Pair[*side]) []Operator {
+	if !sides[A].Interpreted || !sides[B].Interpreted {
+		return nil
+	}
 	groups := pairStatements(&sides[A].Plans, &sides[B].Plans)
 	seed := maphash.MakeSeed()
 	a, b := planNodes(sides[A], groups[A], seed), planNodes(sides[B], groups[B], seed)

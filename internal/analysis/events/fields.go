@@ -41,7 +41,11 @@ func accessFields(a *engine.Access) []Field {
 	case a.Relation == nil:
 		return []Field{{"bytes", a.Bytes}}
 	}
-	fields := []Field{{"relation", a.Relation.Name}, {"fork", a.Fork}, {"block", a.Block}}
+	var schema any
+	if a.Relation.Schema != "" {
+		schema = a.Relation.Schema
+	}
+	fields := []Field{{"schema", schema}, {"relation", a.Relation.Name}, {"fork", a.Fork}, {"block", a.Block}}
 	if a.Action.OnRow() {
 		fields = append(fields, Field{"row", fmt.Sprintf("(%d,%d)", a.Block, a.Slot)})
 	}

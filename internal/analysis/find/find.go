@@ -40,25 +40,29 @@ type search struct {
 }
 
 func (s *search) found(c *trace.Call, operator walk.OperatorID, match string) bool {
-	s.stopped = s.stopped || !s.yield(&calls.Described{Call: *c, Operator: operator, Match: match}, nil)
+	return s.show(&calls.Described{Call: *c, Operator: operator, Match: match})
+}
+
+func (s *search) show(d *calls.Described) bool {
+	s.stopped = s.stopped || !s.yield(d, nil)
 	return !s.stopped
 }
 
 func (s *search) byNameOrText() error {
 	functions := s.trace.Functions()
 	named := make([]bool, len(functions))
-	var filter trace.Filter
+	var wanted []trace.FunctionID
 	for i, f := range functions {
 		named[i] = s.name != "" && engine.Patterns{s.name}.Match(f.Name)
 		if named[i] || s.text != "" && slices.ContainsFunc(f.Values, func(v trace.ValueSpec) bool { return v.Kind == trace.Text }) {
-			filter.Functions = append(filter.Functions, trace.FunctionID(i))
+			wanted = append(wanted, trace.FunctionID(i))
 		}
 	}
-	if filter.Functions == nil {
+	if wanted == nil {
 		return nil
 	}
 	text := []byte(s.text)
-	for c, err := range s.trace.Calls(filter) {
+	for c, err := range calls.Named(s.trace, wanted) {
 		if err != nil {
 			return err
 		}
@@ -71,7 +75,7 @@ func (s *search) byNameOrText() error {
 		if named[c.Function] {
 			match = "name"
 		}
-		if match != "" && !s.found(c, 0, match) {
+		if c.Match = match; match != "" && !s.show(c) {
 			break
 		}
 	}

@@ -57,6 +57,7 @@ func (p *Page) Locks(src walk.Source, e *explain.Explanation, only engine.LockKi
 func (p *Page) lockList(src walk.Source, e *explain.Explanation, kind engine.LockKind, notable map[engine.LockKind][]locks.Record, total uint64) (err error) {
 	table := p.table(text.Right("~Start"), text.Right("~Held"), text.Right("Waited"), text.Right("Again"),
 		text.Left("Mode"), text.Left("Outcome"), text.Left("Resource"), text.Left("Operator"))
+	names := namesakesIn(e)
 	row := func(r *locks.Record) bool {
 		if r.Kind != kind {
 			return true
@@ -68,8 +69,10 @@ func (p *Page) lockList(src walk.Source, e *explain.Explanation, kind engine.Loc
 		if r.Again > 0 {
 			again = text.Count(r.Again)
 		}
+		resource := r.Resource
+		resource.Relation = names.apart(resource.Relation)
 		table.Row(text.Duration(r.Start), held, durationOrBlank(r.Waited), again, cmp.Or(r.Mode, "-"), string(r.Outcome),
-			resourceLabel(&r.Resource), p.originLabel(e, r.Origin))
+			resourceLabel(&resource), p.originLabel(e, r.Origin))
 		return p.working()
 	}
 	if notable == nil {

@@ -23,6 +23,7 @@ func (p *Page) LocksJSON(src walk.Source, only engine.LockKind, limit int) error
 		b = text.AppendJSONString(append(b[:0], `{"kind":`...), string(r.Kind))
 		b = text.AppendJSONString(append(b, `,"resource":`...), r.Resource.String())
 		b = appendTextOrNull(append(b, `,"type":`...), r.Resource.Type)
+		b = appendTextOrNull(append(b, `,"schema":`...), r.Resource.Relation.Schema)
 		b = appendTextOrNull(append(b, `,"relation":`...), r.Resource.Relation.Name)
 		b = appendRowKey(append(b, `,"key":`...), r.Resource.Key)
 		b = appendTextOrNull(append(b, `,"mode":`...), r.Mode)

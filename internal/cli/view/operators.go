@@ -56,6 +56,7 @@ func (p *Page) drawPlan(e *explain.Explanation, limit int, columns []text.Column
 		return false
 	}
 	table := p.table(append(columns, text.Left("Operator"))...)
+	names := namesakesIn(e)
 	for _, row := range rows {
 		o := row.Operator
 		indent := strings.Repeat("  ", min(row.depth, maxPlanIndent))
@@ -72,7 +73,7 @@ func (p *Page) drawPlan(e *explain.Explanation, limit int, columns []text.Column
 			cells = append(cells, costs(o)...)
 		}
 		cells = append(cells, make([]string, len(columns)-len(cells))...)
-		table.Row(append(cells, indent+p.operatorLabel(o))...)
+		table.Row(append(cells, indent+p.operatorLabel(o, names))...)
 	}
 	table.Flush()
 	p.leftOut(more, "operator", "; 'qtrace operators --limit 0' shows all")
@@ -98,8 +99,12 @@ func statementHeading(e *explain.Explanation, top *operators.Operator) string {
 	return heading
 }
 
-func (p *Page) operatorLabel(o *operators.Operator) string {
-	label := text.Clip(text.Safe(o.Label()), nameWidth)
+func (p *Page) operatorLabel(o *operators.Operator, names namesakes) string {
+	shown := *o
+	if shown.Relation = names.apart(o.Relation); o.Target == o.Relation.Name {
+		shown.Target = shown.Relation.Name
+	}
+	label := text.Clip(text.Safe(shown.Label()), nameWidth)
 	if o.Relationship != "" && o.Relationship != operators.Nested {
 		label = p.faint(text.Clip(text.Safe(o.Relationship), 30)+": ") + label
 	}

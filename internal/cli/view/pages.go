@@ -61,7 +61,7 @@ func (p *Page) Pages(e *explain.Explanation, list storage.Listing, filter storag
 	default:
 		columns := usedColumns(pageColumns, list.Relations)
 		p.relationPages(list.Relations, columns, limit)
-		p.hottestPages(list.Pages, columns, limit)
+		p.hottestPages(list.Pages, namesakesIn(e), columns, limit)
 		p.relationRows(list.Relations, limit)
 	}
 	if filter.Relation == "" {
@@ -84,7 +84,7 @@ func (p *Page) relationPages(relations []storage.RelationPages, columns []action
 	p.leftOut(more, "relation", raiseLimit)
 }
 
-func (p *Page) hottestPages(pages []*storage.PageCounts, columns []actionColumn, limit int) {
+func (p *Page) hottestPages(pages []*storage.PageCounts, names namesakes, columns []actionColumn, limit int) {
 	if len(pages) == 0 {
 		return
 	}
@@ -92,7 +92,7 @@ func (p *Page) hottestPages(pages []*storage.PageCounts, columns []actionColumn,
 	shown, more := top(pages, limit)
 	table := p.table(slices.Concat([]text.Column{text.Right("Touches")}, actionTitles(columns), []text.Column{text.Left("Page")})...)
 	for _, page := range shown {
-		table.Row(slices.Concat([]string{text.Count(page.Touches())}, actionCells(columns, page.Of[:]), []string{text.Safe(page.String())})...)
+		table.Row(slices.Concat([]string{text.Count(page.Touches())}, actionCells(columns, page.Of[:]), []string{text.Safe(names.page(page.Page))})...)
 	}
 	table.Flush()
 	p.leftOut(more, "page", raiseLimit)
@@ -169,9 +169,10 @@ func (p *Page) relationLabel(r *engine.Relation) string {
 }
 
 type pageIDJSON struct {
-	Relation string `json:"relation"`
-	Fork     string `json:"fork"`
-	Block    uint32 `json:"block"`
+	Schema   *string `json:"schema"`
+	Relation string  `json:"relation"`
+	Fork     string  `json:"fork"`
+	Block    uint32  `json:"block"`
 }
 
 type pageCountsJSON struct {
@@ -183,7 +184,6 @@ type pageCountsJSON struct {
 	Written    uint64  `json:"written"`
 	Extended   uint64  `json:"extended"`
 	Prefetched uint64  `json:"prefetched"`
-	Schema     *string `json:"schema"`
 	Kind       *string `json:"kind"`
 	Owner      *string `json:"owner"`
 	File       uint64  `json:"file"`
@@ -198,10 +198,10 @@ func (p *Page) PagesJSON(list storage.Listing, limit int) error {
 	for _, page := range shown {
 		r := page.Relation
 		row, err := text.JSON(pageCountsJSON{
-			pageIDJSON: pageIDJSON{r.Name, page.Fork, page.Block},
+			pageIDJSON: pageIDJSON{orNull(r.Schema), r.Name, page.Fork, page.Block},
 			Touches:    page.Touches(), Reads: page.Of[engine.PageRead], Dirtied: page.Of[engine.PageDirtied], Changes: page.Of[engine.PageChanged],
 			Written: page.Of[engine.PageWritten], Extended: page.Of[engine.PageExtended], Prefetched: page.Of[engine.PagePrefetched],
-			Schema: orNull(r.Schema), Kind: orNull(string(r.Kind)), Owner: orNull(r.Owner), File: r.File, Catalog: r.Catalog, Temporary: r.Temporary,
+			Kind: orNull(string(r.Kind)), Owner: orNull(r.Owner), File: r.File, Catalog: r.Catalog, Temporary: r.Temporary,
 		})
 		if err != nil {
 			return err

@@ -18,11 +18,12 @@ import (
 func (p *Page) Log(e *explain.Explanation, log wal.Selection, limit int) error {
 	var totals wal.Totals
 	var shown uint64
+	names := namesakesIn(e)
 	table := p.table(text.Left("LSN"), text.Right("Bytes"), text.Left("Type"), text.Left("Operator"), text.Left("Pages"))
 	err := log.Each(func(r *wal.Record) bool {
 		if totals.Logged(&r.LogRecord); limit == 0 || shown < uint64(limit) {
 			shown++
-			table.Row(r.LSN.String(), text.Count(r.Bytes), r.Type, workedFor(e, r.Operator), p.changedPages(r))
+			table.Row(r.LSN.String(), text.Count(r.Bytes), r.Type, workedFor(e, r.Operator), p.changedPages(r, names))
 		}
 		return p.working()
 	}, func(f *wal.Flush) bool {
@@ -45,12 +46,12 @@ func (p *Page) Log(e *explain.Explanation, log wal.Selection, limit int) error {
 	return nil
 }
 
-func (p *Page) changedPages(r *wal.Record) string {
+func (p *Page) changedPages(r *wal.Record, names namesakes) string {
 	const most = 4
 	shown, more := top(r.Pages, most)
 	var parts []string
 	for _, page := range shown {
-		parts = append(parts, text.Safe(page.String()))
+		parts = append(parts, text.Safe(names.page(page)))
 	}
 	if more > 0 {
 		parts = append(parts, "and "+text.Count(more)+" more")
@@ -114,7 +115,7 @@ func (p *Page) LogJSON(log wal.Selection, limit int) error {
 	return rows.end(log.Each(func(r *wal.Record) bool {
 		pages := make([]pageIDJSON, len(r.Pages))
 		for i, page := range r.Pages {
-			pages[i] = pageIDJSON{page.Relation.Name, page.Fork, page.Block}
+			pages[i] = pageIDJSON{orNull(page.Relation.Schema), page.Relation.Name, page.Fork, page.Block}
 		}
 		return rows.add(struct {
 			logOriginJSON

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/engine/postgres/meaning"
 )
 
@@ -38,6 +39,10 @@ func (r *run) endAndKeepCatalog(ctx context.Context) {
 	}
 	r.rollBack()
 	r.readCatalog(ctx, schemasQuery+";"+relationsQuery, &catalog)
+	// A trace is shared, so it gets only the relations that it turns out to need.
+	listed := catalog.Relations
+	r.outcome.NameFiles = func(relations []engine.Relation) (string, []byte) { return meaning.NameFiles(listed, relations) }
+	catalog.Relations = nil
 	if data, err := json.Marshal(catalog); err == nil {
 		r.outcome.Attachments[meaning.CatalogAttachment] = data
 	}

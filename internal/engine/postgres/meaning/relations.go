@@ -3,7 +3,6 @@ package meaning
 import (
 	"encoding/binary"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/qtrace/qtrace/internal/engine"
@@ -135,9 +134,8 @@ func (rs *relations) describe(r *relation, as CatalogRelation, f file) {
 	if strings.HasPrefix(r.Schema, "pg_temp_") {
 		r.Schema = "pg_temp" // the number differs from run to run
 	}
-	if rest, ok := strings.CutPrefix(as.Name, "pg_toast_"); ok {
-		owner, _ := strconv.ParseUint(strings.TrimSuffix(rest, "_index"), 10, 32)
-		r.Owner = rs.nameOf(uint32(owner))
+	if owner := toastOwner(as.Name); owner != 0 {
+		r.Owner = rs.nameOf(owner)
 	}
 }
 
