@@ -12,6 +12,8 @@ import (
 	"github.com/qtrace/qtrace/internal/analysis/calltree"
 	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/cli/view"
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/internal/open"
 	"github.com/qtrace/qtrace/trace"
 )
 
@@ -47,14 +49,20 @@ func newCalls() *cobra.Command {
 		}
 		return arguments("TRACE")(command, args)
 	}
-	return explaining(command, func(page *view.Page, r *explain.Trace, args []string) error {
-		if len(args) > 1 {
-			return listCalls(page, r, args[1], &list)
+	openFile := func(path string, extra *engine.Profile) (*explain.Trace, error) {
+		if flags.NArg() > 1 {
+			return open.Trace(path, extra)
 		}
 		// A look-up is over in milliseconds, a good part of which would go on
 		// collecting garbage from a heap that has only just begun to grow.
 		debug.SetMemoryLimit(128 << 20)
 		debug.SetGCPercent(-1)
+		return open.Calls(path, extra)
+	}
+	return explainingWith(openFile, command, func(page *view.Page, r *explain.Trace, args []string) error {
+		if len(args) > 1 {
+			return listCalls(page, r, args[1], &list)
+		}
 		found, err := findCalls(r.Reader, flags.Changed("id"), trace.CallID(id), time.Duration(at.durationFlag))
 		if err != nil {
 			return err

@@ -20,10 +20,16 @@ const recordingCutLoss, fileCutLoss = "cut", "file_cut_off"
 // explaining gives a command --profile and its work on the trace that is its first
 // argument. It warns of what the trace lacks, so that no view can leave that out.
 func explaining(command *cobra.Command, work func(page *view.Page, t *explain.Trace, args []string) error) *cobra.Command {
+	return explainingWith(open.Trace, command, work)
+}
+
+type opener func(path string, extra *engine.Profile) (*explain.Trace, error)
+
+func explainingWith(openFile opener, command *cobra.Command, work func(*view.Page, *explain.Trace, []string) error) *cobra.Command {
 	var profile []byte
 	addProfileFlag(command, &profile)
 	command.RunE = action(func(page *view.Page, args []string) error {
-		t, err := openExplained(args[0], profile)
+		t, err := openFile.explained(args[0], profile)
 		if err != nil {
 			return err
 		}
@@ -34,6 +40,10 @@ func explaining(command *cobra.Command, work func(page *view.Page, t *explain.Tr
 }
 
 func openExplained(path string, profile []byte) (*explain.Trace, error) {
+	return opener(open.Trace).explained(path, profile)
+}
+
+func (openFile opener) explained(path string, profile []byte) (*explain.Trace, error) {
 	var extra *engine.Profile
 	if profile != nil {
 		parsed, err := engine.ParseProfile(profile)
@@ -42,7 +52,7 @@ func openExplained(path string, profile []byte) (*explain.Trace, error) {
 		}
 		extra = &parsed
 	}
-	t, err := open.Trace(path, extra)
+	t, err := openFile(path, extra)
 	if err != nil {
 		return nil, explainOpenError(path, err)
 	}

@@ -41,6 +41,9 @@ type Calls interface {
 	// OnEnd after them. Handlers run in the order in which they were added.
 	On(function string, h Handler)
 	OnEnd(function string, h Handler)
+	// OnUnlessLeaf is On for a frequent function that has done nothing unless it made a call.
+	// Calls that made none may be passed over.
+	OnUnlessLeaf(function string, h Handler)
 	// OnValue is On for the functions whose signatures read a value with a name.
 	OnValue(value string, h Handler)
 	// Finally runs f after the thread's last call.

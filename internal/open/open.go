@@ -15,11 +15,22 @@ const ProfileAttachment = "profile"
 
 // Trace opens a file. extra, if not nil, extends the engine's profile.
 func Trace(path string, extra *engine.Profile) (*explain.Trace, error) {
+	return openWith(meaning.Of, path, extra)
+}
+
+// Calls is Trace for looking single calls up. It is quicker, but knows only prototypes.
+func Calls(path string, extra *engine.Profile) (*explain.Trace, error) {
+	return openWith(meaning.PrototypesOf, path, extra)
+}
+
+type teacher func(*trace.Reader, engine.Profile) engine.Knowledge
+
+func openWith(postgres teacher, path string, extra *engine.Profile) (*explain.Trace, error) {
 	r, err := trace.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	k, err := knowledge(r, extra)
+	k, err := knowledge(postgres, r, extra)
 	if err != nil {
 		_ = r.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -27,7 +38,7 @@ func Trace(path string, extra *engine.Profile) (*explain.Trace, error) {
 	return explain.New(r, k), nil
 }
 
-func knowledge(r *trace.Reader, extra *engine.Profile) (engine.Knowledge, error) {
+func knowledge(postgres teacher, r *trace.Reader, extra *engine.Profile) (engine.Knowledge, error) {
 	var profile engine.Profile
 	saved, err := r.Attachment(ProfileAttachment)
 	if err == nil && saved != nil {
@@ -41,8 +52,8 @@ func knowledge(r *trace.Reader, extra *engine.Profile) (engine.Knowledge, error)
 	}
 	k := engine.Knowledge{Profile: profile}
 	if r.Context().Engine == meaning.Engine {
-		k, err = meaning.Of(r, profile)
+		k = postgres(r, profile)
 	}
 	k.Extended = extra != nil
-	return k, err
+	return k, nil
 }

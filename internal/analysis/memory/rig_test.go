@@ -83,10 +83,7 @@ func (s *source) Walk(takers func(*walk.Walk) walk.Facts) error {
 	if s.reader == nil {
 		s.reader = s.Open(s.t)
 	}
-	k, err := meaning.Of(s.reader, s.extra)
-	if err != nil {
-		return err
-	}
+	k := meaning.Of(s.reader, s.extra)
 	w, interpret := walk.New(s.reader), k.NewInterpreter()
 	facts := takers(w)
 	facts.Plan = operators.NewCollector(w)

@@ -12,7 +12,13 @@ type hooks struct {
 	finally         []func()
 }
 
-type hook struct{ on, onEnd []engine.Handler }
+type hook struct {
+	on, onEnd []engine.Handler
+	// indifferent counts those of on that need not see a call with no callees.
+	indifferent int
+}
+
+func (h *hook) wantsLeaves() bool { return h.indifferent < len(h.on)+len(h.onEnd) }
 
 func (h *hooks) index(functions []trace.Function) {
 	h.byName, h.byValue = make(map[string][]trace.FunctionID, len(functions)), map[string][]trace.FunctionID{}
@@ -45,6 +51,14 @@ func (h *hooks) add(functions []trace.FunctionID, handler engine.Handler) {
 
 // On implements engine.Calls.
 func (w *Walk) On(function string, h engine.Handler) { w.hooks.add(w.hooks.byName[function], h) }
+
+// OnUnlessLeaf implements engine.Calls.
+func (w *Walk) OnUnlessLeaf(function string, h engine.Handler) {
+	w.On(function, h)
+	for _, f := range w.hooks.byName[function] {
+		w.hooks.of(f).indifferent++
+	}
+}
 
 // OnValue implements engine.Calls.
 func (w *Walk) OnValue(value string, h engine.Handler) { w.hooks.add(w.hooks.byValue[value], h) }

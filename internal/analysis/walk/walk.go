@@ -139,7 +139,7 @@ func (w *Walk) visit(batch *trace.Batch, from, to int) {
 		w.stack = append(w.stack, frame{})
 		top := w.top()
 		top.function, top.node, top.place, top.serial = span.Function, unresolved, place, w.serial
-		if hook := w.hooks.byFunction[span.Function]; hook != nil {
+		if hook := w.hooks.byFunction[span.Function]; hook != nil && (hook.wantsLeaves() || !isLeaf(batch.Spans, i)) {
 			w.handle(hook, batch, i)
 		}
 		if w.resolve(); top.folded {
@@ -151,6 +151,11 @@ func (w *Walk) visit(batch *trace.Batch, from, to int) {
 		n.Instructions += span.Instructions
 		n.Time += span.End - span.Start
 	}
+}
+
+// isLeaf reports whether a call is known to make none.
+func isLeaf(spans []trace.Span, i int) bool {
+	return i+1 < len(spans) && spans[i+1].Depth <= spans[i].Depth
 }
 
 func (w *Walk) handle(hook *hook, batch *trace.Batch, i int) {

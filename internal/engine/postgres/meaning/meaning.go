@@ -23,9 +23,10 @@ const Oldest, Newest = 14, 18
 var profileFiles embed.FS
 
 // Profile describes PostgreSQL's functions.
-var Profile = sync.OnceValue(func() engine.Profile {
-	var profile engine.Profile
-	names, _ := fs.Glob(profileFiles, "profile/*.json")
+var Profile = sync.OnceValue(func() engine.Profile { return readProfile("*") })
+
+func readProfile(topics string) (profile engine.Profile) {
+	names, _ := fs.Glob(profileFiles, "profile/"+topics+".json")
 	for _, name := range names {
 		data, _ := profileFiles.ReadFile(name)
 		part, err := engine.ParseProfile(data)
@@ -35,7 +36,16 @@ var Profile = sync.OnceValue(func() engine.Profile {
 		profile = part.Extend(profile)
 	}
 	return profile
-})
+}
+
+// PrototypesOf is Of for showing single calls, in a tenth of the time.
+func PrototypesOf(r *trace.Reader, extra engine.Profile) engine.Knowledge {
+	major, known := Major(r.Context().EngineVersion)
+	if known {
+		extra = readProfile("prototypes").Extend(extra)
+	}
+	return engine.Knowledge{Profile: extra, Version: major}
+}
 
 // Major returns the major version in a server's version string, and whether the profile knows it.
 func Major(version string) (major int, known bool) {
@@ -44,24 +54,24 @@ func Major(version string) (major int, known bool) {
 }
 
 // Of returns what is known of a trace, with the profile extended.
-func Of(r *trace.Reader, extra engine.Profile) (engine.Knowledge, error) {
+func Of(r *trace.Reader, extra engine.Profile) engine.Knowledge {
 	major, known := Major(r.Context().EngineVersion)
 	k := engine.Knowledge{Profile: Profile().Extend(extra), Version: major}
 	if !known {
 		k.Notices = append(k.Notices, fmt.Sprintf("qtrace knows the structs of PostgreSQL %d to %d, so on this version it "+
 			"records calls but no values, and shows no operators, pages, locks or memory.", Oldest, Newest))
 		k.Profile.Prototypes = extra.Prototypes
-		return k, nil
+		return k
 	}
 	if r.Totals().Calls > 0 && !slices.ContainsFunc(r.Functions(), func(f trace.Function) bool { return len(f.Values) > 0 }) {
 		k.Notices = append(k.Notices, "This trace was recorded without values, so it has no operators, pages, locks or memory.")
-		return k, nil
+		return k
 	}
 	k.NewInterpreter = func() engine.Interpreter {
 		p := &pass{reader: r, profile: k.Profile, version: major}
 		return p.interpretThread
 	}
-	return k, nil
+	return k
 }
 
 // pass is what the threads of one walk share.

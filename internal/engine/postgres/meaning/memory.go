@@ -81,7 +81,11 @@ func (w *memoryWatcher) watch(a *engine.Allocator) {
 	case engine.CreatesContext:
 		w.On(a.Function, func(c *engine.Call) { w.create(c, a) })
 	default:
-		w.On(a.Function, func(c *engine.Call) { w.changeContext(c, a) })
+		on := w.On
+		if a.Function == "MemoryContextReset" { // most are of a row's context, which is empty already
+			on = w.OnUnlessLeaf
+		}
+		on(a.Function, func(c *engine.Call) { w.changeContext(c, a) })
 	}
 }
 
