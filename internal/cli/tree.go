@@ -48,8 +48,10 @@ Where not all rows fit, it keeps those with the most instructions or the most ti
 	flags.Var(&depth, "depth", "show only the top `N` levels")
 	flags.StringVar(&query.Callers, "callers", "", "invert the tree: the function `NAME`, its callers, then theirs")
 	return explaining(command, func(page *view.Page, t *explain.Trace, _ []string) error {
-		if _, err := explanation(t); err != nil {
-			return err
+		if flags.Changed("operator") { // a plain tree lacks nothing without operators
+			if _, err := explanation(t); err != nil {
+				return err
+			}
 		}
 		query.Levels = depth.n
 		selection, err := calltree.Select(t, query)

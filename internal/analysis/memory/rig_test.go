@@ -84,6 +84,7 @@ func (s *source) Walk(takers func(*walk.Walk) walk.Facts) error {
 		s.reader = s.Open(s.t)
 	}
 	k := meaning.Of(s.reader, s.extra)
+	var err error
 	w, interpret := walk.New(s.reader), k.NewInterpreter()
 	facts := takers(w)
 	facts.Plan = operators.NewCollector(w)
