@@ -30,6 +30,7 @@ func newServer() *server {
 	s := &server{Builder: testtrace.New(), defined: map[string]bool{}}
 	s.SetContext(trace.Context{Engine: meaning.Engine, EngineVersion: "17.1"})
 	s.th = s.Thread()
+	s.call("pg_parse_query", nil, "query_string", []byte("select"), 0) // a trace with no values is not interpreted
 	return s
 }
 
