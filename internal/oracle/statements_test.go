@@ -180,3 +180,17 @@ func TestComputingAnIndexScansKeysIsNoLoop(t *testing.T) {
 		}
 	})
 }
+
+func TestASQLFunctionOutsideAnyPlanIsMerged(t *testing.T) {
+	const schema = nestingSchema + "CREATE FUNCTION f(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT count($1) FROM public.hidden'"
+	onServers(t, testenv.Postgres(t), schema, func(t *testing.T, db *database) {
+		const want = `Aggregate 50/50 in SQL function
+ Seq Scan on hidden 50/50
+Seq Scan on hidden 1/1
+ Aggregate 1/1
+  Seq Scan on hidden 1/1`
+		if got := outline(db.trace(t, "CREATE INDEX ON parent (f(id)); SELECT f(id) FROM hidden").E); got != want {
+			t.Error(got)
+		}
+	})
+}

@@ -19,8 +19,9 @@ func statementTexts(e *explain.Explanation) (texts []string) {
 func TestAQueryWithinACommandHasThatCommandsText(t *testing.T) {
 	want := []string{
 		"DECLARE c CURSOR FOR SELECT 1", "EXPLAIN ANALYZE SELECT 2", "SELECT '" + strings.Repeat("x", 300) + "'", "CREATE TABLE n AS SELECT 3",
+		"REFRESH MATERIALIZED VIEW m",
 	}
-	onServers(t, testenv.Postgres(t), "", func(t *testing.T, db *database) {
+	onServers(t, testenv.Postgres(t), "CREATE MATERIALIZED VIEW m AS SELECT 4", func(t *testing.T, db *database) {
 		if got := statementTexts(db.trace(t, strings.Join(want, "; ")).E); !slices.Equal(got, want) {
 			t.Errorf("got %q", got)
 		}

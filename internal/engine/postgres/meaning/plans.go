@@ -18,6 +18,8 @@ type planWatcher struct {
 	builds []*build // innermost last: building one plan may run another statement
 	// commands are the utility statements that are running, innermost last.
 	commands []source
+	// sent returns the client's batch, in the server's encoding.
+	sent func() string
 }
 
 func (t *thread) watchPlans() {

@@ -2,6 +2,7 @@ package meaning
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/qtrace/qtrace/internal/engine"
 )
@@ -25,6 +26,7 @@ func sourceOf(c *engine.Call) source {
 }
 
 func (w *planWatcher) watchStatements() {
+	w.sent = sync.OnceValue(func() string { return w.encoding.encode(w.reader.Context().Statement) })
 	w.On("ProcessUtility", func(c *engine.Call) { w.commands = append(w.commands, sourceOf(c)) })
 	w.OnEnd("ProcessUtility", func(*engine.Call) { w.commands = w.commands[:len(w.commands)-1] })
 	w.On("ExecutorStart", func(c *engine.Call) {
@@ -40,14 +42,15 @@ func (w *planWatcher) watchStatements() {
 
 // statementText cuts a statement out of its batch.
 func (w *planWatcher) statementText(s source) string {
-	// The query in EXPLAIN, DECLARE or CREATE TABLE AS has no place of its own, but its command has.
-	if n := len(w.commands); n > 0 && s.start <= 0 && s.length == 0 && s.batch == w.commands[n-1].batch {
+	// The query in EXPLAIN, DECLARE, CREATE TABLE AS or REFRESH has no place of its own, but its command has.
+	unplaced := s.start < 0 || s.start == 0 && s.length == 0
+	if n := len(w.commands); n > 0 && unplaced && s.batch == w.commands[n-1].batch {
 		s = w.commands[n-1]
 	}
 	text, whole := s.batch, !s.truncated
 	// The trace has all of the batch that the client sent.
-	if sent := w.encoding.encode(w.reader.Context().Statement); !whole && strings.HasPrefix(sent, text) {
-		text, whole = sent, true
+	if !whole && strings.HasPrefix(w.sent(), text) {
+		text, whole = w.sent(), true
 	}
 	if s.start > 0 {
 		text = text[min(s.start, len(text)):]
