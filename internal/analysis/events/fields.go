@@ -73,7 +73,7 @@ func lockFields(r *locks.Record) []Field {
 }
 
 func waitFields(r *waits.Record) []Field {
-	fields := []Field{{"event", r.WaitEvent.String()}, {"duration_ns", r.Duration}}
+	fields := []Field{{"event", r.String()}, {"duration_ns", r.Duration}}
 	if r.Lock != nil {
 		fields = append(fields, Field{"resource", r.Lock.String()})
 	}

@@ -17,7 +17,10 @@ import (
 const Engine = "PostgreSQL"
 
 // The major versions whose structs the profile knows.
-const Oldest, Newest = 14, 18
+const (
+	Oldest = 14
+	Newest = 18
+)
 
 //go:embed profile/*.json
 var profileFiles embed.FS

@@ -57,6 +57,8 @@ func accessesOf(t *testing.T, version string, calls []pageCall) string {
 			thread.End(uint64(c.result))
 		}
 	}
+	// A trace with no value at all is not interpreted.
+	write([]pageCall{{name: "pg_parse_query", values: map[string][]byte{"query_string": nil}}})
 	write(calls)
 	r := b.Open(t)
 	k, err := Of(r, engine.Profile{})
