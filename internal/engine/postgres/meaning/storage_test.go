@@ -61,12 +61,8 @@ func accessesOf(t *testing.T, version string, calls []pageCall) string {
 	write([]pageCall{{name: "pg_parse_query", values: map[string][]byte{"query_string": nil}}})
 	write(calls)
 	r := b.Open(t)
-	k, err := Of(r, engine.Profile{})
 	var list accessList
-	if err == nil {
-		_, err = walk.New(r).Run(k.NewInterpreter(), engine.Facts{Storage: &list})
-	}
-	if err != nil {
+	if _, err := walk.New(r).Run(Of(r, engine.Profile{}).NewInterpreter(), engine.Facts{Storage: &list}); err != nil {
 		return err.Error()
 	}
 	return strings.ReplaceAll(strings.Join(list, ", "), "file 9", "")
