@@ -118,6 +118,7 @@ func (f *fileWriter) finish() {
 		f.addRecord(treeSection, &page)
 	}
 	f.writeList(treeSection, page)
+	f.tree = aggregate{} // a closed writer is kept for attachments, while readers load their own
 	f.writeDirectory()
 }
 

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -126,18 +127,47 @@ func (g *digest) sample(c *chunk, l *layout) {
 
 // aggregate is the call tree of a whole trace, built a chunk at a time.
 type aggregate struct {
-	nodes  []Node
-	index  map[nodeKey]int32
-	nodeOf []int32 // for each path of the latest chunk; -1 for path 0
+	nodes []Node
+	// indexes find nodes, by thread, which keeps the one in use small enough for the cache.
+	indexes []nodeIndex
+	nodeOf  []int32 // for each path of the latest chunk; -1 for path 0
 }
 
-type nodeKey struct {
-	parent   int32 // at the top of a thread, the thread's complement
-	function FunctionID
+// nodeIndex hashes nodes by parent and function, in less memory than a map.
+type nodeIndex struct {
+	slots []int32 // a node's number plus one; at most half are used
+	used  int
+}
+
+func (x *nodeIndex) slot(nodes []Node, parent int, f FunctionID) *int32 {
+	const golden = 0x9e3779b97f4a7c15
+	mask := uint64(len(x.slots) - 1)
+	for i := (uint64(parent)<<32 ^ uint64(f)) * golden >> bits.LeadingZeros64(mask); ; i++ {
+		slot := &x.slots[i&mask]
+		if *slot == 0 || nodes[*slot-1].Parent == parent && nodes[*slot-1].Function == f {
+			return slot
+		}
+	}
+}
+
+func (x *nodeIndex) makeRoom(nodes []Node) {
+	old := x.slots
+	if 2*x.used < len(old) {
+		return
+	}
+	x.slots = make([]int32, max(2*len(old), 16))
+	for _, number := range old {
+		if number != 0 {
+			*x.slot(nodes, nodes[number-1].Parent, nodes[number-1].Function) = number
+		}
+	}
 }
 
 // add merges a chunk into the tree, and writes the chunk's summary record to e.
 func (a *aggregate) add(thread ThreadID, p *paths, g *digest, e *encoder) {
+	for len(a.indexes) <= int(thread) {
+		a.indexes = append(a.indexes, nodeIndex{})
+	}
 	a.nodeOf = append(a.nodeOf[:0], -1)
 	for i := 1; i < len(p.list); i++ {
 		at := a.child(thread, a.nodeOf[p.list[i].parent], p.list[i].function)
@@ -162,20 +192,15 @@ func (a *aggregate) add(thread ThreadID, p *paths, g *digest, e *encoder) {
 }
 
 func (a *aggregate) child(thread ThreadID, parent int32, f FunctionID) int32 {
-	key := nodeKey{parent, f}
-	if parent < 0 {
-		key.parent = ^int32(thread)
-	}
-	at, ok := a.index[key]
-	if !ok {
-		if a.index == nil {
-			a.index = map[nodeKey]int32{}
-		}
-		at = int32(len(a.nodes))
-		a.index[key] = at
+	index := &a.indexes[thread]
+	index.makeRoom(a.nodes)
+	slot := index.slot(a.nodes, int(parent), f)
+	if *slot == 0 {
 		a.nodes = append(a.nodes, Node{Parent: int(parent), Thread: thread, Function: f})
+		*slot = int32(len(a.nodes))
+		index.used++
 	}
-	return at
+	return *slot - 1
 }
 
 // summary is a chunk's summary record, decoded.

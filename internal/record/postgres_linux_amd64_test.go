@@ -3,6 +3,7 @@ package record_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -78,7 +79,10 @@ func testVariedSQL(b *backend) {
 	if got := len(callsOf(b.t, r, "ReadyForQuery")); got != 2*len(statements) {
 		b.t.Errorf("%d answers were recorded, of %d", got, 2*len(statements))
 	}
-	expectNoLosses(b.t, r)
+	losses := maps.Clone(r.Losses())
+	if delete(losses, "jit_calls"); len(losses) > 0 { // one statement is compiled, where the server can
+		b.t.Errorf("losses: %v %s", losses, r.Cut())
+	}
 	b.t.Logf("%d calls of %d functions", r.Totals().Calls, len(r.Functions()))
 }
 

@@ -156,9 +156,9 @@ func (p *process) placed() (modules []replay.Module) {
 // attend answers a process's requests until it ends or the recording does.
 func (r *Recording) attend(p *process) {
 	const lookEvery = 5 * time.Millisecond
-	for !r.stopping.Load() {
-		if p != r.leader && !p.Alive() {
-			p.exited = true
+	for {
+		p.exited = p != r.leader && !p.Alive()
+		if p.exited || r.stopping.Load() {
 			break
 		}
 		if r.cut.Load() {

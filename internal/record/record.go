@@ -20,7 +20,9 @@ type Options struct {
 	// ModuleMissed is told, during Stop, of each such library that could not be.
 	ModuleMissed func(name string, cause error)
 	// Workers, unless nil, has the process's workers recorded too.
-	Workers    *Workers
+	Workers *Workers
+	// MaxWorkers is how many are recorded; later ones are a loss. Zero is DefaultMaxWorkers.
+	MaxWorkers int
 	Signatures []signature.Signature
 	Names      []signature.Name
 	// TimeEveryCall reads the clock at every call and return.
@@ -33,6 +35,9 @@ type Options struct {
 	// CacheDir holds translations. Empty is the user's cache folder.
 	CacheDir string
 }
+
+// DefaultMaxWorkers bounds memory: each worker's start adds over 20,000 paths to the trace's tree.
+const DefaultMaxWorkers = 48
 
 // Workers describes processes that work for the recorded one, their leader. Its parent
 // forks them when it sends that a signal.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -61,6 +62,7 @@ func (r *Recording) kinship() (ptracer.Kinship, error) {
 	}
 	return ptracer.Kinship{
 		Parent: r.leader.parent(), Entry: addrs[0], Others: addrs[1:], Patience: r.patience(),
+		Limit: cmp.Or(r.options.MaxWorkers, DefaultMaxWorkers),
 		Fields: map[uint64]string{
 			uint64(w.LeaderField): string(binary.LittleEndian.AppendUint32(nil, uint32(r.leader.PID))),
 			uint64(w.RoleField):   w.Role + "\x00",

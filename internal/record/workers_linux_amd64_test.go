@@ -101,9 +101,11 @@ func testWorkersAmongOthers(b *backend) {
 	}
 }
 
+// Past its limit, the recorder lets the postmaster go.
 func testManyWorkers(b *backend) {
-	const times = 20
-	o, _ := following(b.version)
+	const times, limit = 6, 8
+	o, missed := following(b.version)
+	o.MaxWorkers = limit
 	rings := func() int {
 		maps, _ := os.ReadFile("/proc/self/maps")
 		return strings.Count(string(maps), "qtrace-rings")
@@ -115,9 +117,12 @@ func testManyWorkers(b *backend) {
 				b.t.Fatalf("%d arenas are kept after the workers have gone", rings())
 			}
 		}
+		b.postmaster().expectUntouched()
 	})
-	expectNoLosses(b.t, r)
-	if calls := countCalls(b, r, "plpgsql_call_handler"); len(r.Threads()) != 1+2*times || calls != 300*times {
+	if losses := r.Losses(); len(losses) != 1 || losses["unrecorded_workers"] != 2*times-limit || !strings.Contains(fmt.Sprint(*missed), "first 8") {
+		b.t.Errorf("losses %v, cause %v", losses, *missed)
+	}
+	if calls := countCalls(b, r, "plpgsql_call_handler"); len(r.Threads()) != 1+limit || calls != 300*limit/2 {
 		b.t.Errorf("%d calls of PL/pgSQL on %d threads", calls, len(r.Threads()))
 	}
 }

@@ -31,6 +31,8 @@ type follower struct {
 	prepared   chan *adoption
 	quit, done chan struct{}
 	tid        int
+	// met counts the workers so far.
+	met int
 }
 
 // follow starts a follower, and returns the socket on which it announces workers.
@@ -99,6 +101,10 @@ func (f *follower) run(seized chan<- error) {
 		for _, c := range f.children {
 			f.serveChild(c)
 		}
+		if f.met > f.Limit && !f.holdsWorker() {
+			f.announce(arrival{Err: fmt.Sprintf("only the first %d are, to bound qtrace's memory", f.Limit)})
+			return
+		}
 		select {
 		case <-stops:
 		case a := <-f.prepared:
@@ -112,6 +118,15 @@ func (f *follower) run(seized chan<- error) {
 			return
 		}
 	}
+}
+
+func (f *follower) holdsWorker() bool {
+	for _, c := range f.children {
+		if !c.heldSince.IsZero() {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *follower) seize() error {
@@ -216,7 +231,10 @@ func (f *follower) serveChild(c *child) {
 	}
 	if status == syscallStop && !c.unwanted {
 		known, worker := f.identify(c.pid)
-		if worker && f.leaderIsRecording() {
+		if worker {
+			f.met++
+		}
+		if worker && f.met <= f.Limit && f.leaderIsRecording() {
 			c.heldSince = time.Now()
 			go f.prepare(c)
 			return

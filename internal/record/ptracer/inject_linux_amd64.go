@@ -93,6 +93,9 @@ func (h *hold) borrow(th *thread) error {
 
 // syscall makes a system call in the process, from the stub at h.stub.
 func (h *hold) syscall(number uint64, args ...uint64) (uint64, error) {
+	if h.lost {
+		return 0, errTooSlow
+	}
 	th := h.threads[0]
 	if err := h.borrow(th); err != nil {
 		return 0, err

@@ -113,11 +113,7 @@ func (h *hold) share(name string, addr, size, protection uint64, start []byte) (
 	if err != nil {
 		return nil, 0, err
 	}
-	defer func() {
-		if !h.lost {
-			_, _ = h.syscall(unix.SYS_CLOSE, fd) // cannot fail while the process lives
-		}
-	}()
+	defer func() { _, _ = h.syscall(unix.SYS_CLOSE, fd) }() // or the stub does it
 	if file, err = h.OpenFile(fmt.Sprintf("task/%d/fd/%d", h.threads[0].tid, fd), unix.O_RDWR); err != nil {
 		return nil, 0, err
 	}

@@ -55,9 +55,6 @@ func (p *post) close() {
 
 // closeTheirs leaves the socket as the descriptor that the stub closes if we die.
 func (p *post) closeTheirs(fd uint64) {
-	if p.lost {
-		return
-	}
 	_, _ = p.syscall(unix.SYS_CLOSE, fd) // cannot fail while the process lives
 	if fd != p.theirs {
 		p.threads[0].borrowed.fd = p.theirs

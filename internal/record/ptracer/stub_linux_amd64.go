@@ -2,6 +2,7 @@ package ptracer
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -38,7 +39,10 @@ func (h *hold) withStub(images []layout.Image, work func() error) error {
 	}
 	h.stub = addr
 	err = work()
-	if h.giveBack(h.threads[0]) == nil && !bytes.Equal(original, stub) {
+	if lost := h.giveBack(h.threads[0]); lost != nil {
+		return cmp.Or(err, lost) // it is still in the stub, so its registers are not ours to set
+	}
+	if !bytes.Equal(original, stub) {
 		err = errors.Join(err, h.write(addr, original))
 	}
 	return err

@@ -20,6 +20,8 @@ type Kinship struct {
 	Others []uint64
 	// Patience is for the workers' arenas.
 	Patience uint64
+	// Limit is how many workers are taken on. The parent is let go at the next.
+	Limit int
 }
 
 // arrival announces a worker, or why one was missed.
