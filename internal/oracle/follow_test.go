@@ -197,7 +197,7 @@ func TestMissedWorkersAreNotedAndCounted(t *testing.T) {
 		query(t, holder, "SELECT pg_advisory_unlock(1)")
 		must(t, errors.Join(err, <-done))
 		notes := strings.Join(result.Outcome.Notes, "\n")
-		if losses := result.Reader.Losses(); losses["unrecorded_workers"] != 2 || !strings.Contains(notes, "Parallel workers could not all be recorded") {
+		if losses := result.Losses(); losses["unrecorded_workers"] != 2 || !strings.Contains(notes, "Parallel workers could not all be recorded") {
 			t.Errorf("losses %v, notes %s", losses, notes)
 		}
 	})

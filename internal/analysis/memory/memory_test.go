@@ -70,7 +70,7 @@ func TestAContextCountedByBlock(t *testing.T) {
 		s.do("strlen", 8000)
 		s.do("malloc", third, 16384)
 	})
-	s.do("MemoryContextReset", 0, top)
+	s.reset("MemoryContextReset", top)
 	got, _ := s.summary(t)
 	equal(t, "the peak", inContext(got, "ExprContext").Peak, 8192+50048)
 	equal(t, "allocated", inContext(got, "ExprContext").Allocated, 8192+50048+16384)

@@ -76,7 +76,7 @@ func (m *model) allocate(function string, x *modelContext, pointer, asked uint64
 }
 
 func (m *model) release(function string, top *modelContext, emptied, deleted func(*modelContext) bool) {
-	m.do(function, 0, top.address)
+	m.reset(function, top.address)
 	m.chunks = slices.DeleteFunc(m.chunks, func(c modelChunk) bool { return emptied(c.context) })
 	m.contexts = slices.DeleteFunc(m.contexts, deleted)
 }

@@ -125,3 +125,8 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 		t.Errorf("%s is %v, not %v", what, got, want)
 	}
 }
+
+// reset calls the context's own method, as the server does for one that holds anything.
+func (s *server) reset(function string, context uint64) {
+	s.call(function, []uint64{context}, "", nil, 0, func() { s.do("AllocSetReset", 0, context) })
+}

@@ -1,0 +1,203 @@
+package view
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/qtrace/qtrace/internal/analysis/calls"
+	"github.com/qtrace/qtrace/internal/analysis/catalog"
+	"github.com/qtrace/qtrace/internal/analysis/explain"
+	"github.com/qtrace/qtrace/internal/cli/text"
+	"github.com/qtrace/qtrace/internal/engine"
+	"github.com/qtrace/qtrace/trace"
+)
+
+type callTable struct {
+	*text.Table
+	page    *Page
+	entries []trace.Function
+	modules []trace.Module
+	labels  map[trace.FunctionID]string
+	prototypes
+	withThread bool
+}
+
+func (p *Page) newCallTable(r *explain.Trace) *callTable {
+	t := &callTable{page: p, prototypes: newPrototypes(r), entries: r.Functions(), modules: r.Modules(), withThread: len(r.Threads()) > 1}
+	t.labels = map[trace.FunctionID]string{}
+	columns := []text.Column{
+		text.Right("Thread"), text.Right("ID"), text.Right("Start"), text.Right("Duration"),
+		text.Right("Instructions"), text.Left("Call"),
+	}
+	if !t.withThread {
+		columns = columns[1:]
+	}
+	t.Table = p.table(columns...)
+	return t
+}
+
+func (t *callTable) add(c *calls.Described) {
+	estimated := ""
+	if c.TimeEstimated {
+		estimated = "~"
+	}
+	cells := []string{
+		fmt.Sprint(c.Thread), fmt.Sprint(c.ID),
+		estimated + instant(c.Start),
+		estimated + text.Duration(c.End-c.Start), text.Count(c.EndInstructions - c.StartInstructions), t.describe(c),
+	}
+	if !t.withThread {
+		cells = cells[1:]
+	}
+	t.Row(cells...)
+}
+
+// instant writes a time in the recording so that --at takes it back.
+func instant(t time.Duration) string {
+	return fmt.Sprintf("%d.%06dms", t/time.Millisecond, t%time.Millisecond)
+}
+
+// describe writes a call as name(arguments) → result, then its values and flags.
+func (t *callTable) describe(c *calls.Described) string {
+	f := &t.entries[c.Function]
+	parts := []string{t.label(c.Function)}
+	prototype := t.prototypeOf(c.Function)
+	switch {
+	case c.Flags&trace.StartedBefore != 0:
+	case prototype != nil:
+		var arguments []string
+		for _, a := range c.Arguments(prototype, f) {
+			arguments = append(arguments, text.Safe(a.Name)+"="+a.String()+t.meaning(a.Meaning))
+		}
+		parts[0] += "(" + strings.Join(arguments, ", ") + ")"
+	default:
+		parts[0] += "(" + t.arguments(c, f) + ")"
+	}
+	if c.Returned() && prototype != nil && prototype.Result != "" {
+		parts = append(parts, "→ "+c.TypedResult(prototype).String()+t.meaning(c.ResultName))
+	} else if c.Returned() && prototype == nil {
+		parts = append(parts, fmt.Sprintf("→ %#x", c.Result))
+		if c.HasFloatResult && !nearZero(c.FloatResult) {
+			parts = append(parts, t.page.faint("or "+floatText(c.FloatResult)))
+		}
+	}
+	for _, v := range c.Values {
+		if spec := f.Values[v.Spec]; spec.Kind != trace.StackArguments || v.Unreadable {
+			parts = append(parts, text.Safe(spec.Name)+"="+valueText(v, spec.Kind))
+		}
+	}
+	for _, known := range flagNames {
+		// The library's name already says that a call is external.
+		if c.Flags&known.flag&^trace.External != 0 {
+			parts = append(parts, t.page.faint("<"+known.name+">"))
+		}
+	}
+	if c.Operator != 0 {
+		parts = append(parts, t.page.faint(fmt.Sprint("in operator ", c.Operator)))
+	}
+	if c.Match != "" && c.Match != "name" {
+		parts[0] = t.page.screen.Paint(text.Bold, text.Safe(c.Match)+": ") + parts[0]
+	}
+	return strings.Join(parts, " ")
+}
+
+func (t *callTable) meaning(name string) string {
+	if name == "" {
+		return ""
+	}
+	return t.page.screen.Paint(text.Cyan, " ["+text.Safe(name)+"]")
+}
+
+// prototypes looks each function's up once.
+type prototypes struct {
+	trace *explain.Trace
+	found map[trace.FunctionID]*engine.Prototype
+}
+
+func newPrototypes(t *explain.Trace) prototypes {
+	return prototypes{t, map[trace.FunctionID]*engine.Prototype{}}
+}
+
+func (p prototypes) prototypeOf(f trace.FunctionID) *engine.Prototype {
+	prototype, looked := p.found[f]
+	if !looked {
+		prototype = p.trace.Knowledge.Profile.PrototypeOf(p.trace.Functions()[f].Name, p.trace.Knowledge.Version)
+		p.found[f] = prototype
+	}
+	return prototype
+}
+
+func (t *callTable) label(entry trace.FunctionID) string {
+	label, known := t.labels[entry]
+	if !known {
+		label = t.page.label(catalog.One(t.modules, t.entries, entry), nameWidth)
+		t.labels[entry] = label
+	}
+	return label
+}
+
+func (t *callTable) arguments(c *calls.Described, f *trace.Function) string {
+	var parts, doubtful []string
+	endDoubtful := func() {
+		if len(doubtful) > 0 {
+			parts = append(parts, t.page.faint("{"+strings.Join(doubtful, ", ")+"}"))
+			doubtful = nil
+		}
+	}
+	for i, arg := range calls.AppendIntegers(nil, &c.Call, f) {
+		switch {
+		case !arg.Captured:
+			endDoubtful()
+			parts = append(parts, "_")
+		case arg.Used:
+			endDoubtful()
+			parts = append(parts, fmt.Sprintf("%#x", arg.Value))
+			if i < len(c.ArgumentNames) {
+				parts[len(parts)-1] += t.meaning(c.ArgumentNames[i])
+			}
+		default:
+			doubtful = append(doubtful, fmt.Sprintf("%#x", arg.Value))
+		}
+	}
+	endDoubtful()
+	for i, arg := range calls.AppendFloats(nil, &c.Call, f) {
+		if arg.Captured && arg.Used && (arg.Value == 0 || !nearZero(arg.Value)) {
+			parts = append(parts, fmt.Sprintf("f%d=%s", i, floatText(arg.Value)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// nearZero reports whether a double is zero or subnormal. Compilers copy
+// pointers through these registers and clear memory with them, and that is
+// what such leftovers look like.
+func nearZero(bits uint64) bool {
+	const exponent = 0x7ff << 52
+	return bits&exponent == 0
+}
+
+func floatText(bits uint64) string {
+	return strconv.FormatFloat(math.Float64frombits(bits), 'g', -1, 64)
+}
+
+func valueText(v trace.Value, kind trace.ValueKind) string {
+	var s string
+	switch {
+	case v.Unreadable:
+		return "unreadable"
+	case kind == trace.Integer:
+		s = fmt.Sprintf("%#x", calls.Integer(v))
+	case kind == trace.Text:
+		s = strconv.Quote(string(v.Data))
+	default:
+		s = hex.EncodeToString(v.Data)
+	}
+	if v.Truncated {
+		s += "…"
+	}
+	return s
+}
