@@ -64,7 +64,7 @@ Instructions do not depend on the machine's load, so --fail-above can guard a qu
 	return command
 }
 
-// openCompared is openExplained with warnings that say which trace they are about.
+// openCompared opens a trace, with warnings that say which trace they are about.
 func openCompared(path string, profile []byte) (*explain.Trace, error) {
 	var extra *engine.Profile
 	if profile != nil {

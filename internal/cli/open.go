@@ -39,10 +39,6 @@ func explainingWith(openFile opener, command *cobra.Command, work func(*view.Pag
 	return command
 }
 
-func openExplained(path string, profile []byte) (*explain.Trace, error) {
-	return opener(open.Trace).explained(path, profile)
-}
-
 func (openFile opener) explained(path string, profile []byte) (*explain.Trace, error) {
 	var extra *engine.Profile
 	if profile != nil {
