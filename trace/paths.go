@@ -15,6 +15,9 @@ type path struct {
 	args     uint8 // how many each call has
 	// How many calls have arguments, and how many a result.
 	argRows, resultRows int32
+	// next is the path that was entered after this one last was. Loops make it a good
+	// guess, which the processor can follow without waiting for a look-up.
+	next int32
 }
 
 // paths finds the path of every event of a chunk. Path 0 is outside all calls,
@@ -50,19 +53,20 @@ func (p *paths) find(c *chunk, functions []Function) error {
 	}
 	p.places = resize(p.places, len(c.events))
 	events, after, places := c.events, p.after, p.places
-	var placed, word int32
+	var placed, word, entered int32
 	for i := range events {
 		switch e := &events[i]; e.op {
 		case opEnter:
 			f := FunctionID(e.operand)
-			child := *p.slot(current, f)
-			if child == 0 {
-				if child = p.add(current, f, functions); child == 0 {
+			child := p.list[entered].next
+			on := &p.list[child]
+			if child == 0 || on.parent != current || on.function != f {
+				if child = p.child(current, f, functions); child == 0 {
 					return errUnknownFunction(f)
 				}
+				p.list[entered].next, on = child, &p.list[child]
 			}
-			current = child
-			on := &p.list[current]
+			current, entered = child, child
 			if e.words != on.args && e.flags&StartedBefore == 0 {
 				return fmt.Errorf("a call of %q has %d arguments, not the %d of its Args", functions[f].Name, e.words, on.args)
 			}
@@ -88,6 +92,14 @@ func (p *paths) find(c *chunk, functions []Function) error {
 
 func errUnknownFunction(f FunctionID) error {
 	return fmt.Errorf("function %d is called but was never added", f)
+}
+
+// child finds or adds a path, and returns 0 when there is no such function.
+func (p *paths) child(parent int32, f FunctionID, functions []Function) int32 {
+	if found := *p.slot(parent, f); found != 0 {
+		return found
+	}
+	return p.add(parent, f, functions)
 }
 
 // slot returns the place in the table that holds the path, or that would.

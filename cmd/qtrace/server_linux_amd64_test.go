@@ -149,7 +149,7 @@ func testError(c *client) {
 
 func testTimeouts(c *client) {
 	c.run("-c", "select pg_sleep(600)", "--timeout", "200ms").exits(1).says("timeout")
-	c.run("-c", "select pg_sleep(600)", "--timeout", "200ms", "--no-warm-up").exits(1).says("timeout").prints("pg_sleep", "Time in libraries and waits")
+	c.run("-c", "select pg_sleep(600)", "--timeout", "200ms", "--no-warm-up").exits(1).says("timeout").prints("pg_sleep", "The statement sleeps for")
 	c.report("out")
 
 	holder, err := c.cluster.Connect(c.t.Context())

@@ -21,9 +21,9 @@ import (
 
 var (
 	qtrace     = flag.String("qtrace", "bin/qtrace", "the program to measure")
-	runs       = flag.Int("runs", 7, "runs of each query, of which the median is shown")
-	largeRuns  = flag.Int("large-runs", 5, "runs on ten times the rows; 0 leaves them out")
-	peerRuns   = flag.Int("uftrace-runs", 2, "runs under uftrace, of which the best is shown; 0 leaves them out")
+	runs       = flag.Int("runs", 5, "runs of each query, of which the median is shown")
+	largeRuns  = flag.Int("large-runs", 3, "runs on ten times the rows; 0 leaves them out")
+	peerRuns   = flag.Int("uftrace-runs", 1, "runs under uftrace, of which the best is shown; 0 leaves them out")
 	queryNames = flag.String("queries", "q2-scan,q3-joins", "files in workload/")
 )
 

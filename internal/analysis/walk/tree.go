@@ -106,6 +106,9 @@ func (t Tree) Self() (instructions []uint64, times []time.Duration) {
 type growingTree struct {
 	nodes Tree
 	table []int32 // open hashing of nodes; each entry is an index plus one
+	// next has, for each node, the one that was found after it last was. Loops make that a good guess.
+	next []int32
+	last int32
 	// folded counts the calls that came after maxNodes.
 	folded uint64
 }
@@ -126,6 +129,21 @@ func (g *growingTree) slot(parent int32, f trace.FunctionID, place Place, worker
 
 // child returns a node's index, or -1 if there is no room for it.
 func (g *growingTree) child(parent int32, f trace.FunctionID, place Place, worker bool) int32 {
+	if len(g.next) > 0 {
+		guess := g.next[g.last]
+		if n := &g.nodes[guess]; n.Parent == parent && n.Function == f && n.Place == place && n.Worker == worker {
+			g.last = guess
+			return guess
+		}
+	}
+	found := g.findOrAdd(parent, f, place, worker)
+	if found >= 0 {
+		g.next[g.last], g.last = found, found
+	}
+	return found
+}
+
+func (g *growingTree) findOrAdd(parent int32, f trace.FunctionID, place Place, worker bool) int32 {
 	slot := g.slot(parent, f, place, worker)
 	if *slot != 0 {
 		return *slot - 1
@@ -134,7 +152,7 @@ func (g *growingTree) child(parent int32, f trace.FunctionID, place Place, worke
 		return -1
 	}
 	g.nodes = append(g.nodes, Node{Parent: parent, Function: f, Place: place, Worker: worker})
-	*slot = int32(len(g.nodes))
+	*slot, g.next = int32(len(g.nodes)), append(g.next, 0)
 	if 3*len(g.nodes) > len(g.table) {
 		g.table = make([]int32, 2*len(g.table))
 		for i, n := range g.nodes {

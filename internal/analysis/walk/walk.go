@@ -130,15 +130,17 @@ func (w *Walk) stall(s trace.Stall) {
 func (w *Walk) visit(batch *trace.Batch, from, to int) {
 	for i := from; i < to && w.err == nil; i++ {
 		span := &batch.Spans[i]
-		w.popTo(int(span.Depth))
-		var place Place
-		if len(w.stack) > 0 {
-			place = w.top().place
+		depth := int(span.Depth)
+		if n := len(w.ending); n > 0 && w.ending[n-1].Depth >= depth {
+			w.popTo(depth)
 		}
 		w.serial++
-		w.stack = append(w.stack, frame{})
-		top := w.top()
-		top.function, top.node, top.place, top.serial = span.Function, unresolved, place, w.serial
+		w.stack = append(w.stack[:depth], frame{})
+		top := &w.stack[depth]
+		top.function, top.node, top.serial = span.Function, unresolved, w.serial
+		if depth > 0 {
+			top.place = w.stack[depth-1].place
+		}
 		if hook := w.hooks.byFunction[span.Function]; hook != nil && (hook.wantsLeaves() || !isLeaf(batch.Spans, i)) {
 			w.handle(hook, batch, i)
 		}

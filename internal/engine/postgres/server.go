@@ -1,4 +1,4 @@
-// Package postgres holds all that qtrace knows about PostgreSQL 13 to 18: how
+// Package postgres holds all that qtrace knows about PostgreSQL 14 to 18: how
 // to run a statement under a recorder, its profile, and the scratch cluster.
 package postgres
 
