@@ -11,7 +11,8 @@ build:
 
 # conda-forge's PostgreSQL comes first because it names every function, and Debian's only half.
 demo: build
-	@scripts/with postgres18 postgres -- bin/qtrace demo
+	@scripts/with postgres18 postgres -- sh -c \
+		'exec bin/qtrace demo --pg-bin "$$(echo "$$QTRACE_TEST_PG" | tr : "\n" | grep -m1 /postgresql-18/)"'
 
 test:
 	@scripts/with postgres postgres18 gcc g++ clang lld objdump valgrind -- $(GO) test -timeout 25m ./...

@@ -25,8 +25,8 @@ CREATE EXTENSION postgres_fdw;
 DO $$ BEGIN
   EXECUTE format('CREATE SERVER self FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %L, port %L, dbname %L, async_capable %L)',
     current_setting('unix_socket_directories'), current_setting('port'), current_database(), 'true');
+  EXECUTE format('CREATE USER MAPPING FOR CURRENT_USER SERVER self OPTIONS (user %L)', current_user);
 END $$;
-CREATE USER MAPPING FOR CURRENT_USER SERVER self;
 CREATE FOREIGN TABLE far_c (id int, country text) SERVER self OPTIONS (table_name 'c');
 CREATE FOREIGN TABLE far_empty (id int) SERVER self OPTIONS (table_name 'empty');
 
