@@ -13,7 +13,6 @@ import (
 	"github.com/qtrace/qtrace/internal/analysis/explain"
 	"github.com/qtrace/qtrace/internal/cli/text"
 	"github.com/qtrace/qtrace/internal/cli/view"
-	"github.com/qtrace/qtrace/internal/engine"
 	"github.com/qtrace/qtrace/internal/open"
 )
 
@@ -66,17 +65,9 @@ Instructions do not depend on the machine's load, so --fail-above can guard a qu
 
 // openCompared opens a trace, with warnings that say which trace they are about.
 func openCompared(path string, profile []byte) (*explain.Trace, error) {
-	var extra *engine.Profile
-	if profile != nil {
-		parsed, err := engine.ParseProfile(profile)
-		if err != nil {
-			return nil, err
-		}
-		extra = &parsed
-	}
-	t, err := open.Trace(path, extra)
+	t, err := openWithProfile(open.Trace, path, profile)
 	if err != nil {
-		return nil, explainOpenError(path, err)
+		return nil, err
 	}
 	e, err := t.Explanation()
 	if err != nil {

@@ -29,17 +29,18 @@ func explainingWith(openFile opener, command *cobra.Command, work func(*view.Pag
 	var profile []byte
 	addProfileFlag(command, &profile)
 	command.RunE = action(func(page *view.Page, args []string) error {
-		t, err := openFile.explained(args[0], profile)
+		t, err := openWithProfile(openFile, args[0], profile)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = t.Close() }()
+		warnOfLosses(t.Reader)
 		return work(page, t, args)
 	})
 	return command
 }
 
-func (openFile opener) explained(path string, profile []byte) (*explain.Trace, error) {
+func openWithProfile(openFile opener, path string, profile []byte) (*explain.Trace, error) {
 	var extra *engine.Profile
 	if profile != nil {
 		parsed, err := engine.ParseProfile(profile)
@@ -49,11 +50,7 @@ func (openFile opener) explained(path string, profile []byte) (*explain.Trace, e
 		extra = &parsed
 	}
 	t, err := openFile(path, extra)
-	if err != nil {
-		return nil, explainOpenError(path, err)
-	}
-	warnOfLosses(t.Reader)
-	return t, nil
+	return t, explainOpenError(path, err)
 }
 
 // explanation returns a trace's explanation, and warns of what it lacks.

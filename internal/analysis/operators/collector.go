@@ -154,7 +154,7 @@ func (c *Collector) Adopt(parent, child uint64, relationship string) {
 		return
 	}
 	o := c.plans.Operator(below.operator)
-	if current := c.plans.Operator(o.Parent); current != nil && current.Plan == o.Plan {
+	if !c.plans.top(o) {
 		return
 	}
 	for a := c.plans.Operator(above.operator); a != nil; a = c.plans.Operator(a.Parent) {
@@ -168,10 +168,7 @@ func (c *Collector) Adopt(parent, child uint64, relationship string) {
 // InOperator implements engine.PlanFacts.
 func (c *Collector) InOperator(address uint64) bool {
 	c.followThread()
-	if c.current == nil || c.current.address != address || c.objects[address] != c.current {
-		c.current = c.objects[address]
-	}
-	if c.current == nil {
+	if c.current = c.objects[address]; c.current == nil {
 		return false
 	}
 	place := c.walk.Place()

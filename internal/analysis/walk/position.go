@@ -37,12 +37,6 @@ func (w *Walk) Node() int {
 // Tree returns the tree so far. Its totals are not yet right, and it moves as it grows.
 func (w *Walk) Tree() Tree { return w.tree.nodes }
 
-// Stack yields the functions of the call being handled and of its callers, innermost first.
-func (w *Walk) Stack(yield func(trace.FunctionID) bool) {
-	for i := len(w.stack) - 1; i >= 0 && yield(w.stack[i].function); i-- { //nolint:revive // yield is the body
-	}
-}
-
 // Caller implements engine.Calls.
 func (w *Walk) Caller(n int) string {
 	if n >= len(w.stack) {
